@@ -1,0 +1,21 @@
+PYTHON ?= python3
+
+.PHONY: demo test lint
+
+demo: .venv-demo/ready
+	.venv-demo/bin/cuspid demo
+
+test: .venv/ready
+	.venv/bin/pytest
+
+lint: .venv/ready
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+.venv-demo/ready: EXTRA = server
+.venv/ready: EXTRA = dev
+%/ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $*
+	$*/bin/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRA)]'
+	touch $@

@@ -1,0 +1,1 @@
+"""What runs inside Triton, and the types that it shares with clients."""

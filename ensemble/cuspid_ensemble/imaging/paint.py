@@ -1,0 +1,62 @@
+"""Making each network's input from one picture."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from cuspid_ensemble.arrays import Grey
+from cuspid_ensemble.canvas import Canvas
+from cuspid_ensemble.imaging.levels import stretch_levels
+
+_LETTERBOX_GREY = 114
+
+
+def paint(
+    image: Grey, canvases: Sequence[Canvas], image_wh: tuple[int, int] | None = None
+) -> list[Grey]:
+    """The picture as each canvas describes it. The costly reductions are shared.
+
+    `image_wh` is the radiograph's own size, where `image` is a resized copy of it.
+    """
+    halvings, image_wh = [image], image_wh or (image.shape[1], image.shape[0])
+    painted = {canvas: _paint(halvings, canvas, image_wh) for canvas in set(canvases)}
+    return [painted[canvas] for canvas in canvases]
+
+
+def _paint(halvings: list[Grey], canvas: Canvas, image_wh: tuple[int, int]) -> Grey:
+    image = halvings[0]
+    placement = canvas.place(image_wh)
+    size_wh = placement.size_wh
+    if canvas.resample == "area":
+        fitted = _reduce(halvings, size_wh)
+    elif canvas.resample == "linear":
+        fitted = cv2.resize(image, size_wh, interpolation=cv2.INTER_LINEAR)
+    else:
+        resample = Image.Resampling[canvas.resample.upper()]
+        fitted = np.asarray(Image.fromarray(image).resize(size_wh, resample))
+    if canvas.levels == "stretch":
+        fitted = stretch_levels(fitted)
+    x, y = placement.corner_xy
+    shown = fitted[max(-y, 0) :, max(-x, 0) :][: canvas.height, : canvas.width]
+    sheet = np.full((canvas.height, canvas.width), _LETTERBOX_GREY, np.uint8)
+    sheet[max(y, 0) :, max(x, 0) :][: shown.shape[0], : shown.shape[1]] = shown
+    return sheet
+
+
+def _reduce(halvings: list[Grey], size_wh: tuple[int, int]) -> Grey:
+    """Area resampling by way of halves, several times quicker than in one step."""
+    level = 0
+    while True:
+        height, width = halvings[level].shape
+        if width < 2 * size_wh[0] or height < 2 * size_wh[1]:
+            enlarging = width < size_wh[0] or height < size_wh[1]
+            method = cv2.INTER_LINEAR if enlarging else cv2.INTER_AREA
+            return cv2.resize(halvings[level], size_wh, interpolation=method)
+        if level + 1 == len(halvings):
+            # A linear resize to half averages 2 x 2 blocks, and odd sides lose no edge.
+            halvings.append(cv2.resize(halvings[level], (width // 2, height // 2)))
+        level += 1

@@ -1,0 +1,86 @@
+"""PNG, JPEG, BMP and TIFF."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable
+
+import cv2
+import imagecodecs
+import numpy as np
+from PIL import BmpImagePlugin, ExifTags, Image, JpegImagePlugin, PngImagePlugin
+
+from cuspid_ensemble.arrays import Array, Grey
+from cuspid_ensemble.errors import UnreadableImage
+from cuspid_ensemble.imaging.levels import stretch_levels
+from cuspid_ensemble.imaging.picture import Picture, check_pixels
+
+_HEADERS: dict[str, Callable[[io.BytesIO], Image.Image]] = {
+    "PNG": PngImagePlugin.PngImageFile,
+    "JPEG": JpegImagePlugin.JpegImageFile,
+    "BMP": BmpImagePlugin.BmpImageFile,
+}
+
+
+def read_raster(data: bytes, kind: str) -> Picture:
+    image = _HEADERS[kind](io.BytesIO(data))
+    check_pixels(*image.size)
+    if kind == "PNG":  # Pillow would drop the low byte of 16-bit colour.
+        pixels = imagecodecs.png_decode(data)
+    else:
+        image.draft("L", image.size)
+        pixels = np.asarray(image if image.mode == "L" else image.convert("L"))
+    return Picture(_upright(_as_shown(pixels), _exif_orientation(image)))
+
+
+def read_tiff(data: bytes) -> Picture:
+    import tifffile
+
+    with tifffile.TiffFile(io.BytesIO(data)) as tiff:
+        pages = [page.aspage() for page in tiff.pages[:16]]
+        page = max(pages, key=lambda each: each.imagewidth * each.imagelength)
+        check_pixels(page.imagewidth, page.imagelength)
+        check_pixels(page.tilewidth, page.tilelength)
+        if page.samplesperpixel > 4 or sum(each.shape == page.shape for each in pages) > 1:
+            raise UnreadableImage("The TIFF file holds several pictures. Save one to a file.")
+        ends = np.add(page.dataoffsets, page.databytecounts)
+        if ends.max() > len(data) or page.imagedepth > 1:
+            raise EOFError
+        pixels = np.moveaxis(page.asarray(squeeze=False)[:, 0], 0, -1)
+        pixels = pixels.reshape(page.imagelength, page.imagewidth, -1)
+        if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
+            pixels = page.colormap.T[pixels[..., 0]]
+        grey = _as_shown(pixels)
+        if page.photometric in (tifffile.PHOTOMETRIC.MINISWHITE, tifffile.PHOTOMETRIC.SEPARATED):
+            grey = 255 - grey
+        return Picture(_upright(grey, page.tags.valueof("Orientation", 1)))
+
+
+def luminance(pixels: Array) -> Array:
+    """One channel from grey or RGB, with or without alpha, in a type that OpenCV takes."""
+    if pixels.dtype not in (np.uint8, np.uint16):
+        pixels = pixels.astype(np.float32)
+    if pixels.ndim == 2:
+        return pixels
+    if pixels.shape[2] < 3:
+        return np.ascontiguousarray(pixels[..., 0])
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+
+
+def _as_shown(pixels: Array) -> Grey:
+    grey = luminance(pixels)
+    return grey if grey.dtype == np.uint8 else stretch_levels(grey)
+
+
+def _exif_orientation(image: Image.Image) -> object:
+    exif = Image.Exif()
+    exif.load(image.info.get("exif", b""))
+    return exif.get(ExifTags.Base.Orientation)
+
+
+def _upright(grey: Grey, orientation: object) -> Grey:
+    if orientation in (5, 6, 7, 8):
+        grey = cv2.transpose(grey)
+    columns = -1 if orientation in (2, 3, 6, 7) else 1
+    rows = -1 if orientation in (3, 4, 7, 8) else 1
+    return np.ascontiguousarray(grey[::rows, ::columns])

@@ -1,0 +1,1 @@
+"""The panoramic study: impacted teeth and image quality."""

@@ -1,0 +1,141 @@
+"""What a client sends beside the image, and what it gets back."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from cuspid_ensemble.cards import Evidence, describe
+from cuspid_ensemble.errors import CuspidError, InvalidOptions
+
+NOTICE = "Cuspid supports a clinician's decision and is not a certified medical device."
+IMPACTED = "impacted_tooth"
+
+Box = tuple[float, float, float, float]
+"""x0, y0, x1, y1 in pixels of the image as a viewer shows it."""
+Angulation = Literal["vertical", "mesioangular", "horizontal", "distoangular", "inverted"]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    min_score: float | None = Field(default=None, ge=0, le=1)
+    """Replaces the thresholds for findings and teeth."""
+    detections: bool = False
+    """Also report each detector's own boxes, before fusion."""
+
+    @classmethod
+    def parse(cls, text: bytes | str) -> Options:
+        try:
+            return cls.model_validate_json(text or "{}")
+        except ValidationError as error:
+            raise InvalidOptions(describe(error)) from None
+
+
+class Part(BaseModel):
+    """Unknown fields are kept, so a report from a newer server passes through whole."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+
+class ImageSize(Part):
+    width: int
+    height: int
+
+
+class Finding(Part):
+    label: str
+    score: float
+    box: Box
+    tooth: int | None = None
+    angulation: Angulation | None = None
+    """Winter's class, for third molars."""
+    angle_deg: float | None = None
+    """Between the long axes of the third and second molar; above 0 is mesial."""
+
+    @property
+    def title(self) -> str:
+        """The finding as people should read it."""
+        what = "impacted or unerupted" if self.label == IMPACTED else self.label.replace("_", " ")
+        named = f"{self.tooth} {what}" if self.tooth else what
+        return f"{named}, {self.angulation}" if self.angulation else named
+
+
+class Tooth(Part):
+    number: int
+    score: float
+    box: Box
+
+
+class Check(Part):
+    value: str
+    """`ok`, the fault's name, or `not_assessed`."""
+    score: float | None = None
+    """Rises from 0 to 1 with the likelihood of a fault."""
+    advice: str | None = None
+    evidence: Evidence | Literal["measurement"] | None = None
+    measurements: dict[str, float] = {}
+
+    @property
+    def is_fault(self) -> bool:
+        return self.value not in ("ok", "not_assessed")
+
+
+class ModelInfo(Part):
+    version: str
+    evidence: Evidence
+
+
+class Note(Part):
+    code: str
+    message: str
+
+
+class Report(Part):
+    schema_version: Literal[1] = 1
+    source: str | None = None
+    """Filled in by the client: a file's name never goes to the server."""
+    study: str
+    image: ImageSize
+    laterality: Literal["from_dicom", "assumed"]
+    patient_right: Literal["image_left", "image_right"] = "image_left"
+    findings: list[Finding] = []
+    teeth: list[Tooth] = []
+    quality: dict[str, Check] = {}
+    dentition: Check | None = None
+    """`ok` for permanent teeth, or `mixed`."""
+    withheld: list[str] = []
+    """Fields that are empty because they could not be judged, not because nothing was found."""
+    notes: list[Note] = []
+    detections: dict[str, list[Finding]] = {}
+    models: dict[str, ModelInfo]
+    notice: str = NOTICE
+
+    @property
+    def summary(self) -> str:
+        """One line that never confuses "nothing found" with "not judged"."""
+        if "findings" in self.withheld:
+            return "Findings withheld: " + ", ".join(n.code.replace("_", " ") for n in self.notes)
+        count = len(self.findings)
+        return f"{count} finding{'s' * (count > 1)}" if count else "Nothing found"
+
+    @property
+    def evidence(self) -> str:
+        """Each kind of evidence and the networks that rest on it, on one line."""
+        kinds: dict[str, list[str]] = {}
+        for name, model in self.models.items():
+            kinds.setdefault(model.evidence, []).append(name)
+        return "; ".join(f"{', '.join(names)}: {kind}" for kind, names in kinds.items())
+
+
+class Failure(Part):
+    """An input that could not be analysed."""
+
+    schema_version: Literal[1] = 1
+    source: str | None = None
+    error: Note
+
+    @classmethod
+    def of(cls, error: CuspidError, source: str | None) -> Failure:
+        return cls(source=source, error=Note(code=error.code, message=error.message))

@@ -1,0 +1,22 @@
+"""Asking NVIDIA's driver what it has, without loading any framework."""
+
+from __future__ import annotations
+
+import ctypes
+from functools import cache
+
+
+@cache
+def gpu_name() -> str | None:
+    """The model of the first GPU, or None without one."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return None
+    device, name = ctypes.c_int(), ctypes.create_string_buffer(256)
+    failed = (
+        driver.cuInit(0)
+        or driver.cuDeviceGet(ctypes.byref(device), 0)
+        or driver.cuDeviceGetName(name, len(name), device)
+    )
+    return None if failed else name.value.decode()

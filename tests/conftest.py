@@ -1,0 +1,58 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from cuspid import Client
+from cuspid_deploy.embedded import EmbeddedServer
+from cuspid_ensemble.offline import silence_telemetry
+from cuspid_ensemble.release import Release, bundled_repository
+from cuspid_ensemble.study import PANORAMIC
+from saving import png
+
+silence_telemetry()
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The real radiographs."""
+    if not (folder := os.environ.get("CUSPID_DATA")):
+        pytest.skip("CUSPID_DATA is not set")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def bundled():
+    return Release.current(bundled_repository(), "panoramic")
+
+
+@pytest.fixture(scope="session")
+def server(bundled, private_cache):
+    with EmbeddedServer([bundled]) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    with Client(server.address) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def phantom():
+    return PANORAMIC.phantom()
+
+
+@pytest.fixture(scope="session")
+def phantom_png(phantom):
+    return png(phantom)
