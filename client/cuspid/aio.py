@@ -1,0 +1,72 @@
+"""The asyncio client."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Iterable
+from functools import cached_property
+from typing import Any, Self, Unpack
+
+from tritonclient.grpc.aio import InferenceServerClient
+from tritonclient.utils import InferenceServerException
+
+from cuspid.client import IN_FLIGHT
+from cuspid.inputs import Image, source_of
+from cuspid.wire import CHANNEL_SETTINGS, DEFAULT_ADDRESS, Call, Endpoint, Settings
+from cuspid_ensemble.errors import CuspidError
+from cuspid_ensemble.report import Failure, Report
+
+
+class AsyncClient:
+    """`Client`, for asyncio."""
+
+    def __init__(self, address: str = DEFAULT_ADDRESS, *, timeout_s: float = 30) -> None:
+        self._endpoint = Endpoint(address, timeout_s)
+
+    @cached_property
+    def triton(self) -> Any:
+        """Made on first use, because a channel belongs to the loop that makes it."""
+        return InferenceServerClient(self._endpoint.address, channel_args=CHANNEL_SETTINGS)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self.triton.close()
+
+    async def analyze(self, image: Image, **settings: Unpack[Settings]) -> Report:
+        call = Call(self._endpoint, settings)
+        request = await asyncio.to_thread(call.request, image)
+        while True:
+            try:
+                result = await self.triton.infer(**request, client_timeout=call.left_s)
+            except InferenceServerException as failure:
+                await asyncio.sleep(call.pause_after(failure))
+            else:
+                return call.report(result, image)
+
+    async def try_analyze(self, image: Image, **settings: Unpack[Settings]) -> Report | Failure:
+        try:
+            return await self.analyze(image, **settings)
+        except CuspidError as error:
+            return Failure.of(error, source_of(image))
+
+    async def analyze_many(
+        self, images: Iterable[Image], *, in_flight: int = IN_FLIGHT, **settings: Unpack[Settings]
+    ) -> AsyncIterator[Report | Failure]:
+        settings.setdefault("background", True)
+        waiting: deque[asyncio.Task[Report | Failure]] = deque()
+        try:
+            for image in images:
+                waiting.append(asyncio.create_task(self.try_analyze(image, **settings)))
+                if len(waiting) >= in_flight:
+                    yield await waiting.popleft()
+            while waiting:
+                yield await waiting.popleft()
+        finally:
+            for task in waiting:
+                task.cancel()

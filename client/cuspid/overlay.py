@@ -1,0 +1,106 @@
+"""Drawing a report over its radiograph."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from PIL import Image as Pillow
+from PIL import ImageDraw, ImageFont
+
+from cuspid.inputs import Image, file_bytes
+from cuspid_ensemble.arrays import Array
+from cuspid_ensemble.imaging.read import read_image
+from cuspid_ensemble.report import NOTICE, Report
+
+Colour = tuple[int, int, int]
+_FINDING: Colour = (255, 176, 46)
+_TOOTH: Colour = (120, 214, 255)
+_FAULT: Colour = (255, 128, 116)
+_PLAIN: Colour = (228, 232, 238)
+_FAINT: Colour = (160, 168, 180)
+
+
+def draw_overlay(image: Image, report: Report) -> bytes:
+    """A PNG file of the image's own size, with the report drawn on it."""
+    sheet = _Sheet(read_image(file_bytes(image)).pixels)
+    named = {finding.tooth for finding in report.findings}
+    for tooth in report.teeth:
+        x0, y0, x1, y1 = tooth.box
+        if tooth.number not in named:
+            y, anchor = (y0, "md") if tooth.number < 30 else (y1, "ma")
+            sheet.write(str(tooth.number), ((x0 + x1) / 2, y), anchor, _TOOTH, 0.72, plate=False)
+    for finding in report.findings:
+        x0, y0, x1, y1 = finding.box
+        sheet.frame(finding.box, _FINDING)
+        # Labels go outwards and away from the bite, where they hide no other tooth.
+        upper = finding.tooth < 30 if finding.tooth else y0 + y1 < sheet.height
+        x, side = (x1, "r") if x0 + x1 < sheet.width else (x0, "l")
+        y, edge = (y0 - sheet.unit, "d") if upper else (y1 + sheet.unit, "a")
+        label = f"{finding.title}  {finding.score:.2f}".replace(", ", "\n")
+        sheet.write(label, (x, y), side + edge, _FINDING)
+
+    sides = "RL" if report.patient_right == "image_left" else "LR"
+    basis = report.laterality.replace("_", " ").replace("dicom", "DICOM")
+    sheet.write(f"{sides[0]} ({basis})", (0, 0), "la", _PLAIN, 1.2)
+    sheet.write(f"{sides[1]} ({basis})", (sheet.width, 0), "ra", _PLAIN, 1.2)
+    sheet.write(report.summary, (sheet.width / 2, 0), "ma", _PLAIN)
+    bottom = sheet.write(
+        f"{report.evidence}\n{NOTICE}", (sheet.width, sheet.height), "rd", _FAINT, 0.66
+    )
+    bottom = bottom if sheet.width < 1000 else sheet.height
+    for name, check in reversed(report.quality.items()):
+        colour = _FAULT if check.is_fault else _PLAIN if check.value == "ok" else _FAINT
+        line = f"{name}: {check.value}".replace("_", " ")
+        bottom = sheet.write(line, (0, bottom), "ld", colour, 0.8)
+    return cv2.imencode(".png", sheet.bgr)[1].tobytes()
+
+
+class _Sheet:
+    """Text is rendered in small patches, so a large image is never copied whole."""
+
+    def __init__(self, grey: Array) -> None:
+        self.bgr = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+        self.height, self.width = grey.shape
+        self.unit = max(11, self.width // 76)
+
+    def frame(self, box: tuple[float, ...], colour: Colour) -> None:
+        x0, y0, x1, y1 = map(round, box)
+        cv2.rectangle(self.bgr, (x0, y0), (x1, y1), colour[::-1], max(1, self.unit // 9))
+
+    def write(
+        self,
+        text: str,
+        at_xy: tuple[float, float],
+        anchor: str,
+        colour: Colour,
+        size: float = 1,
+        *,
+        plate: bool = True,
+    ) -> int:
+        """Write at a corner or edge, kept inside the sheet, and return the top of the text.
+
+        `anchor` is left, middle or right, then `a` for the top or `d` for the bottom.
+        """
+        ink = _lettering(text, max(8, round(self.unit * size)))[: self.height, : self.width]
+        height, width = ink.shape[:2]
+        x = int(np.clip(at_xy[0] - width * "lmr".index(anchor[0]) / 2, 0, self.width - width))
+        y = int(np.clip(at_xy[1] - height * (anchor[1] == "d"), 0, self.height - height))
+        patch = self.bgr[y : y + height, x : x + width]
+        shade = 0.72 if plate else cv2.dilate(ink, np.ones((5, 5)))[..., None] * 0.6
+        patch[:] = patch * (1 - shade) * (1 - ink) + ink * np.array(colour[::-1], np.float32)
+        return y
+
+
+@lru_cache(maxsize=256)
+def _lettering(text: str, size: int) -> Array:
+    """How much ink covers each pixel, (height, width, 1), with a margin."""
+    font, margin = ImageFont.load_default(size), size // 4
+    lines = text.split("\n")
+    step = round(size * 1.2)
+    width = max(round(font.getlength(line)) for line in lines)
+    mask = Pillow.new("L", (width + 4 * margin, step * len(lines) + 2 * margin))
+    for row, line in enumerate(lines):
+        ImageDraw.Draw(mask).text((2 * margin, margin + row * step), line, 255, font)
+    return np.asarray(mask, np.float32)[..., None] / 255

@@ -1,0 +1,11 @@
+"""Drawn images as files, for when no patient's may be used."""
+
+from __future__ import annotations
+
+import cv2
+
+from cuspid_ensemble.study import STUDIES
+
+
+def synthetic_png(study: str, seed: int = 0) -> bytes:
+    return cv2.imencode(".png", STUDIES[study].phantom(seed))[1].tobytes()
