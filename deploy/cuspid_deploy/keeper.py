@@ -1,0 +1,52 @@
+"""Runs Triton, and clears up after it however its owner ends, even by SIGKILL.
+
+    python -I keeper.py RUN_FOLDER COMMAND...
+
+The owner holds our standard input. When that closes, Triton is stopped: at once, or after the
+requests in flight if the owner wrote anything first. Only the standard library is imported.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+DRAIN_S = 15
+_SET_CHILD_SUBREAPER = 36
+
+
+def keep(run_folder: Path, command: list[str]) -> int:
+    # A service manager signals every process at once; ours must outlive Triton.
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1)  # Orphaned workers become ours to reap.
+    server = subprocess.Popen(command, stdin=subprocess.DEVNULL, process_group=0)
+    try:
+        while server.poll() is None:
+            if select.select([sys.stdin], [], [], 0.1)[0]:
+                if sys.stdin.read():
+                    server.terminate()
+                    server.wait(DRAIN_S + 3)
+                break
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                os.wait()
+        for region in Path("/dev/shm").glob(f"{run_folder.name}*"):
+            region.unlink(missing_ok=True)
+        shutil.rmtree(run_folder, ignore_errors=True)
+    return server.returncode
+
+
+if __name__ == "__main__":
+    sys.exit(keep(Path(sys.argv[1]), sys.argv[2:]) != 0)

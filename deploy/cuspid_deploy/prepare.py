@@ -1,0 +1,72 @@
+"""Choosing what to serve on this machine, and making sure it has been checked here."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+from cuspid_ensemble.errors import CuspidError, InvalidModel, ServerUnavailable
+from cuspid_ensemble.release import CONFIG_FILE, Release, bundled_repository, current_releases
+from cuspid_ensemble.runtimes import cache_folder
+from cuspid_ensemble.runtimes.gpu import gpu_name
+
+log = logging.getLogger(__name__)
+
+_RUNTIMES = {"cpu": "OpenVINO on the CPU", "cuda": "PyTorch CUDA graphs", "tensorrt": "TensorRT"}
+
+
+def releases_in(repository: Path | None) -> list[Release]:
+    releases = current_releases(repository or bundled_repository())
+    if not releases:
+        raise InvalidModel(f"{repository} is not a model repository. `cuspid export` makes one.")
+    return releases
+
+
+def release_of(repository: Path | None, study: str) -> Release:
+    return Release.current(releases_in(repository)[0].repository, study)
+
+
+def ready_here(release: Release) -> Release:
+    """The release itself, or the same networks built and checked for this machine's GPU."""
+    target = release.manifest.target
+    if target is None and gpu_name() and find_spec("torch"):
+        try:
+            return _built_for_gpu(release)
+        except CuspidError as error:
+            log.warning("The GPU is not used: %s", error)
+    if target in (None, "cpu"):
+        return release
+    if not gpu_name():
+        raise ServerUnavailable(
+            f"These models are for the {target} target, and this machine has no NVIDIA GPU. Run: "
+            f"cuspid export --from {release.repository} --target cpu --out DIR"
+        )
+    return _built_for_gpu(release)
+
+
+def runtime_of(release: Release) -> str:
+    target = release.manifest.target or "cpu"
+    return _RUNTIMES[target] + ("" if target == "cpu" else f" on {gpu_name()}")
+
+
+def _built_for_gpu(release: Release) -> Release:
+    from cuspid_export.export import Order, export, is_ready, rebuild
+    from cuspid_export.repository import current_or_none
+
+    if release.manifest.target and is_ready(release):
+        return release
+    # The build goes to the cache: the user's repository may be read-only, or shared between GPUs.
+    configs = b"".join((each / CONFIG_FILE).read_bytes() for each in release.model_folders())
+    content = "".join(
+        each.model_dump_json() for each in (release.manifest, *release.cards.values())
+    )
+    identity = hashlib.sha256(configs + content.encode() + os.fsencode(release.repository))
+    repository = cache_folder() / "models" / identity.hexdigest()[:16]
+    if (built := current_or_none(repository, release.study)) and is_ready(built):
+        return built
+    if release.manifest.target:
+        return rebuild(release, repository)
+    return export(Order(release.study, "cuda", base=release), repository)

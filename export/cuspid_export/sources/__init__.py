@@ -1,0 +1,1 @@
+"""Turning what an engineer brings into an ONNX file and a card."""
