@@ -1,0 +1,3 @@
+from cuspid_cli.main import main
+
+main()

@@ -1,0 +1,96 @@
+"""`cuspid analyze` and `cuspid demo`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cuspid_cli.shared import AsJson, Models, Server, StudyName, connect
+from cuspid_ensemble.errors import CuspidError
+
+if TYPE_CHECKING:
+    from cuspid import Failure, Report
+    from cuspid.wire import Settings
+
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", file_okay=False, help="Gets a .json and a .png for each input."),
+]
+
+
+def analyze(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", readable=False)],
+    study: StudyName = "panoramic",
+    server: Server = None,
+    models: Models = None,
+    as_json: AsJson = False,
+    out: Out = None,
+    min_score: Annotated[
+        float | None, typer.Option(min=0, max=1, metavar="S", help="Replaces the thresholds.")
+    ] = None,
+) -> None:
+    """Analyse files and folders. With --out, a run that was interrupted carries on."""
+    from cuspid_cli.printing import Printer
+
+    many = len(paths) > 1 or paths[0].is_dir()
+    settings: Settings = {"study": study, "min_score": min_score, "background": many}
+    with ExitStack() as stack:
+        results = _results(stack, paths, server, models, out, settings)
+        with Printer(as_json, paths if many else None, out) as printer:
+            for result in results:
+                printer.show(result)
+    if not printer.count:
+        raise typer.BadParameter("there are no files to analyse.")
+    raise typer.Exit(1 if printer.failed else 0)
+
+
+def demo(out: Out = None) -> None:
+    """Draw a synthetic panoramic and analyse it on the embedded Triton."""
+    from cuspid.results import write_whole
+    from cuspid.synthetic import synthetic_png
+
+    out = out or Path("cuspid-demo")
+    picture = out / "input" / "synthetic-panoramic.png"
+    picture.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(picture, synthetic_png("panoramic"))
+    typer.echo(f"A synthetic drawing, not a patient. Its overlay goes to {out}.\n")
+    analyze([picture], out=out)
+
+
+def _results(
+    stack: ExitStack,
+    paths: list[Path],
+    server: str | None,
+    models: Path | None,
+    out: Path | None,
+    settings: Settings,
+) -> Iterable[Report | Failure]:
+    try:
+        client = stack.enter_context(connect(server, models, settings["study"]))
+        client.fingerprint(settings["study"])
+    except CuspidError as error:
+        return _all_failed(paths, out, error)
+
+    from cuspid.batch import analyze_into
+    from cuspid.results import ResultsFolder
+    from cuspid.walk import walk
+
+    if out is None:
+        return client.analyze_many((each.path for each in walk(paths)), **settings)
+    folder = stack.enter_context(closing(ResultsFolder(out)))
+    named = set(map(os.fspath, paths))
+    inputs = (i for i in walk(paths, out) if os.fspath(i.path) in named or not folder.holds(i.path))
+    return analyze_into(client, inputs, folder, **settings)
+
+
+def _all_failed(paths: list[Path], out: Path | None, error: CuspidError) -> Iterator[Failure]:
+    from cuspid import Failure
+    from cuspid.inputs import source_of
+    from cuspid.walk import walk
+
+    return (Failure.of(error, source_of(each.path)) for each in walk(paths, out))

@@ -1,0 +1,1 @@
+"""Measuring a served study against labels, and tuning it on them."""

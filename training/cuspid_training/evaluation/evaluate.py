@@ -1,0 +1,144 @@
+"""Scoring a served study against labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+from sklearn.metrics import roc_curve
+
+from cuspid import Client, Failure, Report
+from cuspid_ensemble.errors import InvalidLabels
+from cuspid_ensemble.panoramic.checks import DENTITION, QUESTIONS
+from cuspid_ensemble.panoramic.numbering import ARCHES
+from cuspid_ensemble.report import NOTICE, ModelInfo
+from cuspid_training.box_labels import Labelled
+from cuspid_training.box_metrics import Scene, precision_curves
+from cuspid_training.class_labels import Classified
+from cuspid_training.evaluation.collect import Results, collect, finding_classes, scene
+from cuspid_training.evaluation.figures import Figure, box_figures, check_figures
+from cuspid_training.evaluation.sets import Sets
+
+_TEETH = {str(number) for arch in ARCHES for number in arch}
+_WORST = 6
+
+
+@dataclass(frozen=True)
+class Mistake:
+    path: Path
+    caption: str
+    scene: Scene | None = None
+
+
+class Section(BaseModel, arbitrary_types_allowed=True):
+    kind: Literal["boxes", "check"]
+    images: int
+    positives: int
+    """Labelled boxes, or images that have the fault."""
+    figures: dict[str, Figure]
+    curve: list[tuple[float, float]]
+    """Recall and precision, or the false and true positive rates."""
+    worst: list[Mistake] = Field(default=[], exclude=True, repr=False)
+
+
+class Evaluation(BaseModel):
+    schema_version: Literal[1] = 1
+    images: int
+    failed: list[Failure]
+    withheld: int
+    models: dict[str, ModelInfo]
+    sections: dict[str, Section]
+    notice: str = NOTICE
+
+
+def evaluate(client: Client, sets: Sets) -> Evaluation:
+    boxed = [each.path for each in sets.boxed]
+    shown = collect(client, [*boxed, *(each.path for each in sets.classified)])
+    ranked = collect(client, boxed, min_score=0, detections=True)
+    sections = dict(_box_sections(sets.boxed, ranked, shown))
+    for name in QUESTIONS:
+        if asked := [each for each in sets.classified if name in each.classes]:
+            sections[name] = _check_section(name, asked, shown)
+    if not sections:
+        labelled = sorted({name for each in sets.boxed for name in each.classes})
+        raise InvalidLabels(
+            f"The labels ({', '.join(labelled[:10])}) name nothing that the server reports: "
+            f"{', '.join(sorted(finding_classes(ranked)))}, or FDI tooth numbers."
+        )
+    reports = [each for each in shown.values() if isinstance(each, Report)]
+    return Evaluation(
+        images=len(shown),
+        failed=[each for each in shown.values() if isinstance(each, Failure)],
+        withheld=sum(bool(each.withheld) for each in reports),
+        models=reports[0].models if reports else {},
+        sections=sections,
+    )
+
+
+def _box_sections(
+    boxed: list[Labelled], ranked: Results, shown: Results
+) -> Iterator[tuple[str, Section]]:
+    detectors = {n for each in ranked.values() if isinstance(each, Report) for n in each.detections}
+    classes = finding_classes(ranked)
+    parts = {"findings": classes, **dict.fromkeys(sorted(detectors), classes), "teeth": _TEETH}
+    for part, names in parts.items():
+        if not (images := [each for each in boxed if names & set(each.classes)]):
+            continue
+        every = [scene(each, ranked[each.path], part, names) for each in images]
+        seen = None if part in detectors else [scene(e, shown[e.path], part, names) for e in images]
+        curves = precision_curves(every)
+        yield (
+            part,
+            Section(
+                kind="boxes",
+                images=len(images),
+                positives=sum(len(each.truth) for each in every),
+                figures=box_figures(every, seen),
+                curve=[(i / 100, round(row.mean(), 4)) for i, row in enumerate(curves) if row.size],
+                worst=_worst_scenes(images, seen) if seen else [],
+            ),
+        )
+
+
+def _worst_scenes(images: list[Labelled], scenes: list[Scene]) -> list[Mistake]:
+    counts = np.array([each.counts(0)[1:] for each in scenes])
+    return [
+        Mistake(images[i].path, "{} false, {} missed".format(*counts[i]), scenes[i])
+        for i in np.argsort(-counts.sum(axis=1), kind="stable")[:_WORST]
+        if counts[i].any()
+    ]
+
+
+def _check_section(name: str, images: list[Classified], shown: Results) -> Section:
+    rows, kept = [], []
+    for image in images:
+        if isinstance(report := shown[image.path], Report):
+            check = report.dentition if name == DENTITION else report.quality.get(name)
+            if check and check.score is not None:
+                verdict = np.nan if check.value == "not_assessed" else check.is_fault
+                rows.append((image.classes[name] > 0, check.score, verdict))
+                kept.append(image)
+    faulty, scores, verdicts = np.array(rows, float).reshape(-1, 3).T
+    truth = faulty > 0
+    curve = roc_curve(truth, scores)[:2] if 0 < truth.sum() < len(truth) else ((), ())
+    errors = np.abs(faulty - scores)
+    worst = [
+        Mistake(
+            kept[i].path,
+            f"labelled {QUESTIONS[name][kept[i].classes[name]]}, scored {scores[i]:.2f}",
+        )
+        for i in np.argsort(-errors)[:_WORST]
+        if errors[i] > 0.5
+    ]
+    return Section(
+        kind="check",
+        images=len(truth),
+        positives=int(truth.sum()),
+        figures=check_figures(truth, scores, verdicts),
+        curve=[(round(x, 4), round(y, 4)) for x, y in zip(*curve, strict=True)],
+        worst=worst,
+    )
