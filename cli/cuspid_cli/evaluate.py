@@ -48,7 +48,7 @@ def evaluate(
     for name, section in evaluation.sections.items():
         typer.echo(f"{name}: {section.images} images, {section.positives} positives")
         for key, figure in section.figures.items():
-            typer.echo(f"  {key:12}{figure}")
+            typer.echo(f"  {key:16}{figure}")
     typer.echo(
         f"{len(evaluation.failed)} of {evaluation.images} images could not be analysed and "
         f"{evaluation.withheld} had findings withheld. See {out / 'evaluation.html'}"

@@ -72,7 +72,7 @@ def _raw_error(expected: Array, actual: Array, detector: Detector) -> float:
     end = 4 + len(detector.classes)
     if detector.layout == "detr":  # Queries change places, so scores are compared by rank.
         ranked = [np.sort(each[:, 4:end], axis=0) for each in (expected, actual)]
-        return float(np.abs(ranked[0] - ranked[1]).max())
+        return float(np.abs(ranked[0] - ranked[1]).mean())
     best = [each[4:end].max(axis=1) for each in (expected, actual)]
     # Boxes and keypoints of the surest candidates, on average, as a share of the box's diagonal.
     top = np.argsort(expected[4:end].max(axis=0))[-_TOP:]

@@ -64,6 +64,15 @@ def test_half_a_codestream_in_a_whole_dicom_file_is_an_error(syntax, grey):
         read_image(written(made))
 
 
+def test_half_a_jpeg_with_an_end_marker_is_an_error_but_padding_is_not(grey):
+    whole = pillow(grey, "JPEG")
+
+    with pytest.raises(UnreadableImage, match="cut short"):
+        read_image(whole[: len(whole) // 2] + b"\xff\xd9")
+    padded = read_image(whole[:-2] + bytes(40) + b"\xff\xd9")
+    assert np.array_equal(padded.pixels, read_image(whole).pixels)
+
+
 def test_short_pixel_data_says_how_many_rows_there_are(grey):
     with pytest.raises(UnreadableImage, match="ends after 100 of 161 rows"):
         read_image(dicom(twelve_bit(grey))[: -61 * 320 * 2])

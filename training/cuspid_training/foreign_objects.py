@@ -13,8 +13,10 @@ def add_foreign_object(image: Grey, rng: Generator) -> Grey:
     """The image with one kind of object. Metal only ever brightens a radiograph."""
     size_wh = np.array(image.shape[::-1])
     shadow = np.zeros(image.shape, np.uint8)
-    kinds = (_nose_stud, _earrings, _collar, _necklace, _hairpin)
-    blur = kinds[rng.choice(len(kinds), p=[0.33, 0.35, 0.16, 0.08, 0.08])](shadow, size_wh, rng)
+    kinds = (_nose_stud, _earrings, _ghost, _collar, _necklace, _hairpin)
+    blur = kinds[rng.choice(len(kinds), p=[0.3, 0.32, 0.14, 0.12, 0.06, 0.06])](
+        shadow, size_wh, rng
+    )
     opacity = cv2.GaussianBlur(shadow.astype(np.float32), (0, 0), blur) / 255
     marked: Grey = (image + (255 - image) * opacity * rng.uniform(0.8, 1)).astype(np.uint8)
     return marked
@@ -50,16 +52,24 @@ def _nose_stud(shadow: Grey, size_wh: Array, rng: Generator) -> float:
 
 def _earrings(shadow: Grey, size_wh: Array, rng: Generator) -> float:
     inset, height = rng.uniform(0.02, 0.16), rng.uniform(0.25, 0.55)
-    size, ghostly = rng.uniform(0.004, 0.012), rng.random() < 0.5
+    size = rng.uniform(0.004, 0.012)
     for side in rng.permutation([-1, 1])[: 1 + (rng.random() < 0.8)]:
         at = size_wh * (0.5 + side * (0.5 - inset), height + rng.normal(0, 0.02))
         _trinket(shadow, at, size, rng)
-        if ghostly:  # The ghost is on the other side, higher, and smeared sideways.
-            ghost = np.zeros_like(shadow)
-            centre = np.array([0.5 - side * rng.uniform(0.18, 0.3), height - 0.12])
-            _stroke(ghost, (centre + np.array([[-0.04, 0], [0.04, 0]])) * size_wh, size * 2.5)
-            np.maximum(shadow, cv2.blur(ghost, (25, 5)) // 3, out=shadow)
+    if rng.random() < 0.35:
+        _ghost(shadow, size_wh, rng)
     return rng.uniform(0.5, 1.1)
+
+
+def _ghost(shadow: Grey, size_wh: Array, rng: Generator) -> float:
+    """An earring, even one outside the field, casts a smear over the other side's molars."""
+    centre = (0.5 + rng.choice([-1, 1]) * rng.uniform(0.16, 0.34), rng.uniform(0.1, 0.42))
+    half = np.array([rng.uniform(0.03, 0.11), rng.normal(0, 0.006)])
+    ghost = np.zeros_like(shadow)
+    _stroke(ghost, np.add(centre, [-half, half]) * size_wh, rng.uniform(0.01, 0.035))
+    faint = cv2.blur(ghost, (21, 3)) * rng.uniform(0.3, 0.6)
+    np.maximum(shadow, faint.astype(np.uint8), out=shadow)
+    return rng.uniform(0.6, 1.5)
 
 
 def _collar(shadow: Grey, size_wh: Array, rng: Generator) -> float:

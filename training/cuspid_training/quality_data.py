@@ -23,6 +23,7 @@ from cuspid_training.warp import Warp
 UNKNOWN = -1
 _NOT_PANORAMIC_SHARE = 0.12
 _UNLABELLED_SHARE = 0.06
+_VISIBLE_GREYS, _VISIBLE_PIXELS = 36, 12
 _SHAPE_CHECKS = ("symmetry", "head_position")
 
 
@@ -58,23 +59,28 @@ class QualityBatches:
             c for c in _SHAPE_CHECKS if all(c not in k for k in self._classes)
         ]
 
-    def draw(self, size: int, rng: Generator) -> tuple[Array, Array]:
-        """Canvases, (size, 1, height, width), and their classes, (size, heads)."""
+    def draw(self, size: int, rng: Generator) -> tuple[Array, Array, Array]:
+        """Canvases, their classes, (size, heads), and where on each a foreign object is.
+
+        That map is 1 on an object, 0 where there is surely none, and `UNKNOWN` elsewhere.
+        """
         chosen = rng.choice(len(self._images), size, p=self._chances)
         varied = [self._vary(self._images[i], dict(self._classes[i]), rng) for i in chosen]
-        canvases = [paint(image, [self._canvas]) for image, _ in varied]
-        return np.array(canvases), np.array([_row(classes) for _, classes in varied])
+        images, classes, objects = zip(*varied, strict=True)
+        canvases = [paint(image, [self._canvas]) for image in images]
+        return np.array(canvases), np.array(list(map(_row, classes))), np.array(objects)
 
     def _vary(
         self, source: Grey, classes: dict[str, int], rng: Generator
-    ) -> tuple[Grey, dict[str, int]]:
+    ) -> tuple[Grey, dict[str, int], Array]:
         size_wh = (self._canvas.width, self._canvas.height)
+        objects = np.full(size_wh[::-1], UNKNOWN, np.float32)
         if rng.random() < _NOT_PANORAMIC_SHARE:
             other = not_panoramic(source, self._samples, rng)
             (other,) = paint(other, [self._canvas])
             if rng.random() < 0.6:
                 other = augment.add_markings(augment.random_look(other, rng), rng)
-            return other, {SUITABILITY: 1}
+            return other, {SUITABILITY: 1}, objects
 
         # With no real labels for a check, its head can only learn "distorted by us, or not".
         classes |= dict.fromkeys((SUITABILITY, *self._unlabelled_checks), 0)
@@ -86,9 +92,15 @@ class QualityBatches:
         image = augment.fill_surround(image, inside, source, rng)
         if rng.random() < 0.8:
             image = augment.random_look(image, rng)
-        if rng.random() < 0.3:
-            image, classes["foreign_object"] = add_foreign_object(image, rng), 1
-        return augment.add_markings(image, rng), classes
+        if classes.get("foreign_object") == 0:
+            objects[:] = 0
+        if rng.random() < 0.4:
+            marked = add_foreign_object(image, rng)
+            # On bone that is already white, metal adds nothing to see.
+            if (visible := marked - image > _VISIBLE_GREYS).sum() > _VISIBLE_PIXELS:
+                objects[marked - image > _VISIBLE_GREYS // 3] = UNKNOWN
+                image, classes["foreign_object"], objects[visible] = marked, 1, 1
+        return augment.add_markings(image, rng), classes, objects
 
 
 def _simulate_field(classes: dict[str, int], rng: Generator) -> Warp:

@@ -62,8 +62,8 @@ class QualityJob:
 
     def loss(self, rng: Generator) -> torch.Tensor:
         batch = self._batches.draw(self._recipe.batch, rng)
-        canvases, classes = (torch.from_numpy(each).to(DEVICE) for each in batch)
-        return quality_loss(self.network, canvases, classes, self._weights)
+        canvases, classes, objects = (torch.from_numpy(each).to(DEVICE) for each in batch)
+        return quality_loss(self.network, canvases, classes, objects, self._weights)
 
     def finish(self) -> Finished:
         module, rng = FromPixels(self.network), np.random.default_rng(0)

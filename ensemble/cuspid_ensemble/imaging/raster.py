@@ -7,7 +7,9 @@ from collections.abc import Callable
 
 import cv2
 import imagecodecs
+import kornia_rs
 import numpy as np
+import simplejpeg
 from PIL import BmpImagePlugin, ExifTags, Image, JpegImagePlugin, PngImagePlugin
 
 from cuspid_ensemble.arrays import Array, Grey
@@ -20,17 +22,38 @@ _HEADERS: dict[str, Callable[[io.BytesIO], Image.Image]] = {
     "JPEG": JpegImagePlugin.JpegImageFile,
     "BMP": BmpImagePlugin.BmpImageFile,
 }
+_PLAIN_PNG = {0: "mono", 2: "rgb", 6: "rgba"}
 
 
 def read_raster(data: bytes, kind: str) -> Picture:
     image = _HEADERS[kind](io.BytesIO(data))
     check_pixels(*image.size)
-    if kind == "PNG":  # Pillow would drop the low byte of 16-bit colour.
-        pixels = imagecodecs.png_decode(data)
+    if kind == "PNG":
+        pixels = _decode_png(data, image)
+    elif kind == "JPEG":
+        pixels = _decode_jpeg(data)
     else:
-        image.draft("L", image.size)
-        pixels = np.asarray(image if image.mode == "L" else image.convert("L"))
+        pixels = np.asarray(image.convert("L"))
     return Picture(_upright(_as_shown(pixels), _exif_orientation(image)))
+
+
+def _decode_png(data: bytes, header: Image.Image) -> Array:
+    """Kornia's decoder is two to three times quicker than libpng, but takes only plain layouts."""
+    bits, colour_type = data[24:26]
+    if bits < 8 or colour_type not in _PLAIN_PNG or "transparency" in header.info:
+        return np.asarray(imagecodecs.png_decode(data))
+    decode = kornia_rs.io.decode_image_png_u8 if bits == 8 else kornia_rs.io.decode_image_png_u16
+    return np.asarray(decode(data, header.size[::-1], _PLAIN_PNG[colour_type]))
+
+
+def _decode_jpeg(data: bytes) -> Array:
+    """Other decoders paint the rest of a JPEG that stops early grey, and say nothing."""
+    try:
+        return np.asarray(simplejpeg.decode_jpeg(data, "GRAY"))
+    except ValueError as error:
+        if "extraneous bytes" not in str(error):  # Stray padding, which some units write.
+            raise
+    return np.asarray(simplejpeg.decode_jpeg(data, "GRAY", strict=False))
 
 
 def read_tiff(data: bytes) -> Picture:

@@ -15,7 +15,9 @@ _MEASUREMENTS = {
     "head_position": ("front_to_back_width",),
     "chin_position": ("occlusal_curve",),
 }
-_FAULT_DEVIATIONS = 2.0
+# The normal range, in robust standard deviations. A third of real images have a chin fault, so
+# the sound ones fill less of that measurement's spread.
+_NORMAL_DEVIATIONS = {"symmetry": 2.0, "head_position": 2.0, "chin_position": 1.2}
 
 
 def judge(
@@ -30,10 +32,10 @@ def judge(
             if key in norms
         ]
         answer = answers.get(name)
-        if deviations and not (answer and answer.head.validated):
-            check = _from_deviations(name, deviations)
-        else:
-            check = from_answer(answer)
+        check = from_answer(answer)
+        # A user's own classifier is reported as it is.
+        if deviations and (check.value == "not_assessed" or check.evidence != "user-supplied"):
+            check = _measured(name, deviations, check)
         checks[name] = check.model_copy(
             update={
                 "advice": ADVICE[name].get(check.value),
@@ -50,12 +52,17 @@ def from_answer(answer: Answer | None) -> Check:
     return Check(value=value, score=round(answer.score, 4), evidence=answer.head.evidence)
 
 
-def _from_deviations(name: str, deviations: list[float]) -> Check:
-    """The score passes one half where the teeth leave the normal range."""
+def _measured(name: str, deviations: list[float], classified: Check) -> Check:
+    """The score passes one half where the teeth leave the normal range.
+
+    Where the classifier has a verdict too, the two scores are averaged.
+    """
     distance = math.hypot(*deviations) / len(deviations) ** 0.25
-    score = 1 - 0.5 ** ((distance / _FAULT_DEVIATIONS) ** 2)
-    faults = list(ADVICE[name])
-    fault = faults[0] if deviations[0] < 0 else faults[-1]
-    return Check(
-        value=fault if score >= 0.5 else "ok", score=round(score, 4), evidence="measurement"
+    score = 1 - 0.5 ** ((distance / _NORMAL_DEVIATIONS[name]) ** 2)
+    measured = Check(value="ok", evidence="measurement")
+    if classified.value != "not_assessed" and classified.score is not None:
+        score, measured = (score + classified.score) / 2, classified
+    fault = list(ADVICE[name])[0 if deviations[0] < 0 else -1]
+    return measured.model_copy(
+        update={"value": fault if score >= 0.5 else "ok", "score": round(score, 4)}
     )

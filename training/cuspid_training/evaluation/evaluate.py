@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Literal
 
@@ -90,18 +91,25 @@ def _box_sections(
             continue
         every = [scene(each, ranked[each.path], part, names) for each in images]
         seen = None if part in detectors else [scene(e, shown[e.path], part, names) for e in images]
-        curves = precision_curves(every)
+        curves, figures = precision_curves(every), box_figures(every, seen)
+        judged = [_was_judged(shown[each.path]) for each in images]
+        if seen and any(judged) and not all(judged):
+            figures["f1_where_judged"] = box_figures([], list(compress(seen, judged)))["f1"]
         yield (
             part,
             Section(
                 kind="boxes",
                 images=len(images),
                 positives=sum(len(each.truth) for each in every),
-                figures=box_figures(every, seen),
+                figures=figures,
                 curve=[(i / 100, round(row.mean(), 4)) for i, row in enumerate(curves) if row.size],
                 worst=_worst_scenes(images, seen) if seen else [],
             ),
         )
+
+
+def _was_judged(result: Report | Failure) -> bool:
+    return isinstance(result, Report) and not result.withheld
 
 
 def _worst_scenes(images: list[Labelled], scenes: list[Scene]) -> list[Mistake]:

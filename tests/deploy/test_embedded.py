@@ -1,0 +1,115 @@
+import os
+import re
+import shutil
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from threading import Event
+
+import psutil
+import pytest
+from tritonclient.utils import InferenceServerException
+
+from cuspid import Client, ServerUnavailable
+from cuspid_deploy.embedded import EmbeddedServer, ticks
+from cuspid_ensemble.release import Fusion, Release
+from cuspid_export.repository import roll_back, with_settings
+from running import COMMAND
+
+
+def eventually(condition):
+    assert any(condition() for _ in ticks(90, 0.1))
+
+
+@pytest.fixture
+def serving(bundled, tmp_path):
+    """`cuspid serve` on a repository of its own, whose path is awkward."""
+    repository, log = tmp_path / "Praxis Müller", tmp_path / "log"
+    with_settings(bundled, repository)
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            [*COMMAND, "serve", "--port", "0", "--models", repository], stdout=output, stderr=output
+        )
+    try:
+        eventually(lambda: "Ready" in log.read_text() or process.poll())
+        yield process, re.search(r"Ready at (\S+)", log.read_text())[1], repository, log
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def test_it_has_one_socket_and_that_is_on_loopback(server):
+    family = psutil.Process(server.pid).children(recursive=True)
+    sockets = [each for process in family for each in process.net_connections()]
+
+    listening = [each.laddr for each in sockets if each.status == psutil.CONN_LISTEN]
+    assert [f"{ip.removeprefix('::ffff:')}:{port}" for ip, port in listening] == [server.address]
+    assert all(each.raddr.ip.endswith("127.0.0.1") for each in sockets if each.raddr)
+
+
+def test_shared_memory_and_model_control_are_closed(client):
+    for call in (
+        client.triton.get_system_shared_memory_status,
+        lambda: client.triton.unload_model("panoramic"),
+    ):
+        with pytest.raises(InferenceServerException, match="restricted"):
+            call()
+
+
+def test_a_taken_port_is_named(bundled):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(ServerUnavailable, match=f"Port {port} is taken"):
+            EmbeddedServer([bundled], port).__enter__()
+
+
+def test_even_sigkill_leaves_no_process_file_or_shared_memory(serving):
+    process, _, _, log = serving
+    family = psutil.Process(process.pid).children(recursive=True)
+    folder = Path(family[0].cwd())
+    assert "panoramic: " in log.read_text()
+    assert list(Path("/dev/shm").glob(f"{folder.name}*"))
+
+    process.kill()
+
+    eventually(lambda: not any(each.is_running() for each in family[1:]) and not folder.exists())
+    assert not list(Path("/dev/shm").glob(f"{folder.name}*"))
+
+
+def test_new_releases_and_rollbacks_fail_no_request(serving, phantom_png, tmp_path):
+    process, address, repository, log = serving
+    versions, stop = [], Event()
+
+    def keep_asking():
+        # Not through the client's retries, which would hide a gap.
+        from cuspid.wire import Call, Endpoint
+
+        call = Call(Endpoint(address, 30), {})
+        with Client(address) as client:
+            while not stop.wait(0.02):
+                result = client.triton.infer(**call.request(phantom_png))
+                versions.append(call.report(result, b"").models["yolo"].version)
+
+    with ThreadPoolExecutor(1) as pool:
+        asking = pool.submit(keep_asking)
+        try:
+            eventually(lambda: versions)
+            first = Release.current(repository, "panoramic")
+            second = with_settings(first, repository, fusion=Fusion(threshold=0.1))
+            eventually(lambda: versions[-1] == "2" or asking.done())
+            roll_back(repository, "panoramic")
+            eventually(lambda: versions[-1] == "1" or asking.done())
+
+            shutil.copytree(repository, tmp_path / "copy")
+            broken = Release(tmp_path / "copy", "panoramic", second.number)
+            os.truncate(broken.folder("yolo") / "model.onnx", 1000)
+            with_settings(broken, repository)
+            eventually(lambda: "Release 3 of panoramic is not served" in log.read_text())
+        finally:
+            stop.set()
+    asking.result()
+
+    assert re.fullmatch("1+[12]*2+[12]*1+", "".join(versions))
+    process.terminate()
+    assert process.wait() == 0
