@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu
 
 demo: .venv-demo/ready
 	.venv-demo/bin/cuspid demo
@@ -12,6 +12,10 @@ lint: .venv/ready
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+
+gpu: .venv/ready
+	.venv/bin/pytest tests/export/test_gpu_targets.py
+	.venv/bin/python benchmarks/speed.py $(IMAGES) runs/speed
 
 .venv-demo/ready: EXTRA = server
 .venv/ready: EXTRA = dev

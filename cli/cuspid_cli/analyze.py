@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
@@ -35,6 +36,8 @@ def analyze(
     ] = None,
 ) -> None:
     """Analyse files and folders. With --out, a run that was interrupted carries on."""
+    if min_score is not None and math.isnan(min_score):
+        raise typer.BadParameter("--min-score must be a number from 0 to 1.")
     from cuspid_cli.printing import Printer
 
     many = len(paths) > 1 or paths[0].is_dir()

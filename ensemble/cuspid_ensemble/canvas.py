@@ -39,17 +39,15 @@ class Canvas(BaseModel):
 
     width: int = Field(ge=16, le=4096)
     height: int = Field(ge=16, le=4096)
-    fit: Literal["letterbox", "stretch", "crop"]
-    """`crop` keeps the aspect, fills the canvas and cuts off the rest."""
+    fit: Literal["letterbox", "stretch"]
     resample: Literal["area", "linear", "bilinear", "bicubic"] = "area"
     """`linear` is OpenCV's, which skips pixels; `bilinear` and `bicubic` are Pillow's."""
     levels: Literal["stretch", "as_is"] = "stretch"
 
     def place(self, image_wh: tuple[int, int]) -> Placement:
         width, height = self.width, self.height
-        if self.fit != "stretch":
-            scales = (width / image_wh[0], height / image_wh[1])
-            scale = min(scales) if self.fit == "letterbox" else max(scales)
+        if self.fit == "letterbox":
+            scale = min(width / image_wh[0], height / image_wh[1])
             width, height = (max(1, round(side * scale)) for side in image_wh)
         corner_xy = ((self.width - width) // 2, (self.height - height) // 2)
         return Placement(image_wh, (width, height), corner_xy)

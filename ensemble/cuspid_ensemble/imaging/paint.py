@@ -41,9 +41,8 @@ def _paint(halvings: list[Grey], canvas: Canvas, image_wh: tuple[int, int]) -> G
     if canvas.levels == "stretch":
         fitted = stretch_levels(fitted)
     x, y = placement.corner_xy
-    shown = fitted[max(-y, 0) :, max(-x, 0) :][: canvas.height, : canvas.width]
     sheet = np.full((canvas.height, canvas.width), _LETTERBOX_GREY, np.uint8)
-    sheet[max(y, 0) :, max(x, 0) :][: shown.shape[0], : shown.shape[1]] = shown
+    sheet[y : y + size_wh[1], x : x + size_wh[0]] = fitted
     return sheet
 
 

@@ -1,0 +1,3 @@
+from cuspid_ensemble.serving.preprocess import TritonPythonModel
+
+__all__ = ["TritonPythonModel"]

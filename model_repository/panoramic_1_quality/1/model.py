@@ -1,0 +1,3 @@
+from cuspid_ensemble.serving.network import TritonPythonModel
+
+__all__ = ["TritonPythonModel"]
