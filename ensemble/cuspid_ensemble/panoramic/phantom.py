@@ -10,10 +10,10 @@ from cuspid_ensemble.arrays import Array, Grey, Points
 
 _SIZE_WH = (1600, 800)
 # From the central incisor backwards: width, length and number of roots. Lengths are in pixels.
-_UPPER = [(44, 168, 1), (35, 152, 1), (41, 182, 1), (39, 150, 1), (40, 148, 1), (68, 140, 2)]
+_UPPER = [(50, 164, 1), (40, 152, 1), (46, 176, 1), (42, 150, 1), (42, 148, 1), (70, 140, 2)]
 _UPPER += [(64, 132, 2), (58, 116, 2)]
 _LOWER = [(27, 128, 1), (30, 134, 1), (37, 160, 1), (42, 148, 1), (45, 150, 1), (78, 146, 2)]
-_LOWER += [(76, 138, 2), (72, 120, 2)]
+_LOWER += [(76, 138, 2), (74, 108, 2)]
 # The image's right half of the mandible, as distance from the midline and height.
 _MANDIBLE = [(0, 752), (130, 748), (320, 706), (500, 640), (640, 580), (706, 500), (716, 380)]
 _MANDIBLE += [(722, 250), (742, 150), (720, 104), (678, 120), (660, 190), (618, 205), (572, 150)]
@@ -37,11 +37,11 @@ def draw_phantom(seed: int = 0) -> Grey:
                 bite = np.array([800 + side * middle, 462 - smile * middle**2 + 9 * down])
                 lean = middle * (0.062 if down > 0 else 0.012) + rng.normal(0, 1.5)
                 if position == 8 and down > 0:
-                    lean = 98 if side > 0 else 66
-                    bite += (side * -14, 62) if side > 0 else (side * -4, 34)
+                    lean = 88 if side > 0 else 62
+                    bite += (side * -8, 52) if side > 0 else (side * -4, 34)
                 axis = np.array([side * np.sin(np.radians(lean)), down * np.cos(np.radians(lean))])
                 _tooth(teeth, bite, axis, (width, length), roots, position > 3)
-    image += cv2.GaussianBlur(teeth, (0, 0), 1.6) + _grain(rng, 1) * 0.012
+    image += cv2.GaussianBlur(teeth, (0, 0), 2.6) + _grain(rng, 1) * 0.012
     grey: Grey = (image.clip(0, 1) * 255).astype(np.uint8)
     cv2.putText(grey, "SYNTHETIC - NOT A PATIENT", (610, 788), 0, 0.8, (200,), 2, cv2.LINE_AA)
     return grey
@@ -78,7 +78,7 @@ def _tooth(
         pulp += [(0.13, 0.44), (0, 0.42)]
     dentine = [(0, 0.12), (0.28, 0.08), (0.38, 0.18), (0.38, 0.33), (0, 0.36)]
     frame = np.array([[axis[1] * size[0], -axis[0] * size[0]], axis * size[1]])
-    for half, shade in ((body, 0.2), ([*crown, (0, 0.3)], 0.44), (dentine, 0.3), (pulp, 0.06)):
+    for half, shade in ((body, 0.2), ([*crown, (0, 0.3)], 0.44), (dentine, 0.31), (pulp, 0.11)):
         outline = _rounded(np.array([*half, *((-u, v) for u, v in half[::-1])])) @ frame + bite
         if half is body:  # The periodontal ligament: a dark line around the root.
             cv2.polylines(layer, [outline.astype(np.int32)], True, (-0.05,), 5)
