@@ -38,12 +38,12 @@ def analyze(
     """Analyse files and folders. With --out, a run that was interrupted carries on."""
     if min_score is not None and math.isnan(min_score):
         raise typer.BadParameter("--min-score must be a number from 0 to 1.")
-    from cuspid_cli.printing import Printer
-
     many = len(paths) > 1 or paths[0].is_dir()
     settings: Settings = {"study": study, "min_score": min_score, "background": many}
     with ExitStack() as stack:
         results = _results(stack, paths, server, models, out, settings)
+        from cuspid_cli.printing import Printer
+
         with Printer(as_json, paths if many else None, out) as printer:
             for result in results:
                 printer.show(result)

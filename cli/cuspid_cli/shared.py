@@ -66,8 +66,13 @@ def connect(address: str | None, models: Path | None, study: str) -> Iterator[Cl
     from cuspid_deploy.embedded import EmbeddedServer
     from cuspid_deploy.prepare import ready_here, release_of
 
-    with EmbeddedServer([ready_here(release_of(models, study))]) as server:
-        from cuspid import Client
+    server = EmbeddedServer([ready_here(release_of(models, study))])
+    server.launch()
+    try:
+        from cuspid import Client  # While Triton loads.
 
+        server.wait_until_ready()
         with Client(server.address) as client:
             yield client
+    finally:
+        server.stop()

@@ -19,12 +19,17 @@ from cuspid_ensemble.report import Failure, Report
 IN_FLIGHT = 4
 
 
+class _Triton(InferenceServerClient):  # type: ignore[misc]
+    def __del__(self) -> None:
+        """tritonclient closes the channel again here, which prints a traceback at exit."""
+
+
 class Client:
     """A connection to a Cuspid server. Threads may share it."""
 
     def __init__(self, address: str = DEFAULT_ADDRESS, *, timeout_s: float = 30) -> None:
         self.address, self._endpoint = address, Endpoint(address, timeout_s)
-        self.triton = InferenceServerClient(address, channel_args=CHANNEL_SETTINGS)
+        self.triton = _Triton(address, channel_args=CHANNEL_SETTINGS)
         """The underlying tritonclient, for statistics and metadata."""
 
     def __enter__(self) -> Self:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 import cv2
+import kornia_rs
 import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
@@ -54,20 +55,20 @@ def draw_overlay(image: Image, report: Report) -> bytes:
         colour = _FAULT if check.is_fault else _PLAIN if check.value == "ok" else _FAINT
         line = f"{name}: {check.value}".replace("_", " ")
         bottom = sheet.write(line, (0, bottom), "ld", colour, 0.8)
-    return cv2.imencode(".png", sheet.bgr)[1].tobytes()
+    return bytes(kornia_rs.image.Image.fromarray(sheet.rgb).encode("png", compress_level=1))
 
 
 class _Sheet:
     """Text is rendered in small patches, so a large image is never copied whole."""
 
     def __init__(self, grey: Array) -> None:
-        self.bgr = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+        self.rgb = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
         self.height, self.width = grey.shape
         self.unit = max(11, self.width // 76)
 
     def frame(self, box: tuple[float, ...], colour: Colour) -> None:
         x0, y0, x1, y1 = map(round, box)
-        cv2.rectangle(self.bgr, (x0, y0), (x1, y1), colour[::-1], max(1, self.unit // 9))
+        cv2.rectangle(self.rgb, (x0, y0), (x1, y1), colour, max(1, self.unit // 9))
 
     def write(
         self,
@@ -87,9 +88,9 @@ class _Sheet:
         height, width = ink.shape[:2]
         x = int(np.clip(at_xy[0] - width * "lmr".index(anchor[0]) / 2, 0, self.width - width))
         y = int(np.clip(at_xy[1] - height * (anchor[1] == "d"), 0, self.height - height))
-        patch = self.bgr[y : y + height, x : x + width]
+        patch = self.rgb[y : y + height, x : x + width]
         shade = 0.72 if plate else cv2.dilate(ink, np.ones((5, 5)))[..., None] * 0.6
-        patch[:] = patch * (1 - shade) * (1 - ink) + ink * np.array(colour[::-1], np.float32)
+        patch[:] = patch * (1 - shade) * (1 - ink) + ink * np.array(colour, np.float32)
         return y
 
 

@@ -121,11 +121,9 @@ class EmbeddedServer:
             shutil.rmtree(folder.rename(self._models.with_name("removed")))
 
     def switch_to(self, release: Release) -> None:
-        from cuspid_export.configs import ensemble_config
-
         (self._models / release.study / "1").mkdir(parents=True, exist_ok=True)
         staged = self._models.with_name(CONFIG_FILE)
-        staged.write_text(ensemble_config(release), "utf-8")
+        shutil.copyfile(release.ensemble_file, staged)
         staged.replace(self._models / release.study / CONFIG_FILE)
         self.releases[release.study] = release
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import logging
 from pathlib import Path
 
+from tritonclient.utils import InferenceServerException
+
 from cuspid import Client
 from cuspid_deploy.embedded import LOAD_TIMEOUT_S, EmbeddedServer, ticks
 from cuspid_deploy.prepare import ready_here, releases_in
@@ -30,7 +32,7 @@ class Follower:
             try:
                 self._take(ready_here(release))
                 log.info("Serving release %d of %s", release.number, release.study)
-            except CuspidError as error:
+            except (CuspidError, InferenceServerException, OSError) as error:
                 log.error(
                     "Release %d of %s is not served: %s", release.number, release.study, error
                 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from cuspid_ensemble.arrays import Array, Boxes
@@ -40,14 +41,11 @@ def box_iou(first: Boxes, second: Boxes) -> Array:
 
 def suppress(xyxy: Boxes, groups: Array, overlap: float) -> Array:
     """Indices left by greedy non-maximum suppression within each group. Input is surest first."""
-    kept = []
-    left = np.arange(len(xyxy))
-    while left.size:
-        best, left = left[0], left[1:]
-        kept.append(best)
-        apart = box_iou(xyxy[best, None], xyxy[left])[0] <= overlap
-        left = left[apart | (groups[left] != groups[best])]
-    return np.array(kept, dtype=int)
+    if len(xyxy) < 2:
+        return np.arange(len(xyxy))
+    xywh, ranks = np.hstack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]]), range(len(xyxy), 0, -1)
+    numbered = np.unique(groups, return_inverse=True)[1].tolist()
+    return np.asarray(cv2.dnn.NMSBoxesBatched(xywh.tolist(), list(ranks), numbered, 0, overlap))
 
 
 def candidates(

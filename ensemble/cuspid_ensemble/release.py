@@ -86,6 +86,11 @@ class Release:
     def manifest_file(self) -> Path:
         return self.folder("report") / "release.json"
 
+    @property
+    def ensemble_file(self) -> Path:
+        """The study's `config.pbtxt` for while this release is current."""
+        return self.folder("report") / "ensemble.pbtxt"
+
     @cached_property
     def manifest(self) -> Manifest:
         return Manifest.load(self.manifest_file)

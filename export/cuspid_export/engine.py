@@ -31,8 +31,11 @@ def engine_device() -> str:
     return f"{gpu_name() or 'no GPU'}, TensorRT {tensorrt().__version__}"
 
 
-def build_engine(graph: Path, card: Card) -> bytes:
-    """Strongly typed, so TensorRT 10 and 11 both take each layer's precision from the graph."""
+def parse(graph: Path) -> tuple[Any, Any, Any]:
+    """Strongly typed, so TensorRT 10 and 11 both take each layer's precision from the graph.
+
+    Returns the builder, the network, and the parser, which owns the weights and must be kept.
+    """
     trt = tensorrt()
     try:
         builder = trt.Builder(_logger())
@@ -44,7 +47,11 @@ def build_engine(graph: Path, card: Card) -> bytes:
     parser = trt.OnnxParser(network, _logger())
     if not parser.parse_from_file(str(graph)):
         raise InvalidModel(f"TensorRT cannot read the graph: {parser.get_error(0).desc()}")
+    return builder, network, parser
 
+
+def build_engine(graph: Path, card: Card) -> bytes:
+    trt, (builder, network, _parser) = tensorrt(), parse(graph)
     config, profile = builder.create_builder_config(), builder.create_optimization_profile()
     one = (1, 1, card.canvas.height, card.canvas.width)
     # Tuned for one image, because a chairside request comes alone.

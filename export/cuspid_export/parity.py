@@ -25,7 +25,7 @@ _REDUCED = {"raw_error": 0.1, "score_drift": 0.1, "box_error": 0.2}
 def measure_parity(network: Network, pixels: Array, expected: Array, card: Card) -> Parity:
     """The worst of each figure, over the images one at a time and then mixed in batches."""
     worst: Parity = {}
-    for size in sorted({1, card.max_batch}):
+    for size in sorted({1, min(card.max_batch, len(pixels))}):
         batches = np.split(pixels, range(size, len(pixels), size))
         actual = np.concatenate([network(batch) for batch in batches])
         if actual.shape != expected.shape or not np.isfinite(actual).all():

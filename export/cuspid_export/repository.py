@@ -18,7 +18,7 @@ from cuspid_export.configs import ensemble_config, step_configs
 _MODEL_PY = (
     'from cuspid_ensemble.serving.{} import TritonPythonModel\n\n__all__ = ["TritonPythonModel"]\n'
 )
-_LITTER = shutil.ignore_patterns("__pycache__", "model.py", "release.json")
+_LITTER = shutil.ignore_patterns("__pycache__", "model.py")
 
 
 def install(
@@ -46,6 +46,7 @@ def install(
             if step not in networks or manifest.target != "tensorrt":
                 module = "network" if step in networks else step
                 (staged.folder(step) / "model.py").write_text(_MODEL_PY.format(module), "utf-8")
+        staged.ensemble_file.write_text(ensemble_config(staged), "utf-8")
         _flush(Path(scratch))
         for folder in staged.model_folders():
             folder.rename(repository / folder.name)
@@ -89,7 +90,7 @@ def _switch_to(release: Release) -> None:
         folder / "1" / ".keep"
     ).touch()  # Triton wants a version folder; git and wheels drop empty ones.
     partial = folder / ".config"
-    partial.write_text(ensemble_config(release), "utf-8")
+    shutil.copyfile(release.ensemble_file, partial)
     _flush(folder)
     partial.replace(folder / CONFIG_FILE)
 

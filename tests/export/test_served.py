@@ -14,6 +14,9 @@ from cuspid import Client
 from cuspid_deploy.embedded import EmbeddedServer
 from cuspid_ensemble.panoramic.checks import ADVICE, HEADS
 from cuspid_ensemble.release import Release
+from cuspid_export.convert import convert
+from cuspid_export.samples import Samples
+from cuspid_export.sources.detect import bring_in
 from running import cuspid
 
 
@@ -80,3 +83,18 @@ def test_separate_vits_give_their_own_scores_and_the_rest_stay_bundled(exported,
         if name in expected:
             assert check.score == pytest.approx(expected[name].item(), abs=0.005)
             assert check.value in HEADS[name]
+
+
+def test_a_gfp_gan_converts_unchanged(phantom, tmp_path):
+    from spandrel.architectures.GFPGAN import GFPGAN
+
+    torch.manual_seed(0)
+    settings = {"num_style_feat": 512, "channel_multiplier": 2, "num_mlp": 8, "narrow": 1}
+    model = GFPGAN(out_size=512, input_is_latent=True, different_w=True, sft_half=True, **settings)
+    torch.save({"params_ema": model.state_dict()}, tmp_path / "GFPGANv1.4.pth")
+
+    source = bring_in("restore", tmp_path / "GFPGANv1.4.pth", tmp_path / "restore", [])
+    build = convert(tmp_path / "restore", "cpu", ["fp32"], Samples([phantom], real=False), source)
+
+    assert (source.architecture, source.output.shape) == ("GFP-GAN", (1, 512, 512))
+    assert build.parity["raw_error"] < 0.01

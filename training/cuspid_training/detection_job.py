@@ -40,8 +40,11 @@ class DetectionJob:
             raise InvalidLabels(
                 f"No training image has a label among: {', '.join(recipe.classes)}."
             )
-        self._batches = DetectionBatches(self._train, recipe.classes, recipe.canvas)
+        self._batches = DetectionBatches(
+            self._train, recipe.classes, recipe.canvas, recipe.gentle_share
+        )
         self.network = build_detector(recipe.architecture, len(recipe.classes))
+        self.network.model[: recipe.frozen_layers].requires_grad_(False)
 
     def loss(self, rng: Generator) -> Tensor:
         return detection_loss(self.network, self._batches.draw(self._recipe.batch, rng))

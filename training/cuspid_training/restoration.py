@@ -36,7 +36,8 @@ class RestorationGan(nn.Module):
         super().__init__()
         self.detail = _convolutions([1, 16, 16, 16, 16], stride=1)
         self.detail.append(nn.ConvTranspose2d(16, 1, 2 * _SCALE, _SCALE, _SCALE // 2))
-        nn.init.zeros_(self.detail[-1].weight)  # type: ignore[arg-type]
+        for weights in self.detail[-1].parameters():
+            nn.init.zeros_(weights)
         self.critic = _convolutions([1, 16, 32, 64], stride=2).append(nn.Conv2d(64, 1, 1))
 
     def forward(self, small: Tensor) -> Tensor:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import io
+import os
 import re
 import zlib
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal
 
 import imagecodecs
@@ -26,7 +28,9 @@ from cuspid_ensemble.imaging.picture import MAX_BYTES, Picture, check_bytes, che
 _CODECS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(uid.JPEGTransferSyntaxes, imagecodecs.jpeg8_decode),
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, imagecodecs.jpegls_decode),
-    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, imagecodecs.jpeg2k_decode),
+    **dict.fromkeys(
+        uid.JPEG2000TransferSyntaxes, partial(imagecodecs.jpeg2k_decode, numthreads=os.cpu_count())
+    ),
 }
 _END_OF_IMAGE = b"\xff\xd9"
 _YEARS_PER = {"D": 1 / 365.25, "W": 7 / 365.25, "M": 1 / 12, "Y": 1}

@@ -46,7 +46,7 @@ def as_shown(stored: Array, header: Dataset) -> Grey:
         return shade(stored)
     # There are far fewer possible values than pixels, so each is worked out once.
     words = stored.view(stored.dtype.str.replace("i", "u"))
-    return np.asarray(shade(np.arange(256**stored.itemsize))[words])
+    return shade(np.arange(256**stored.itemsize)).take(words)
 
 
 def _rescaled(stored: Array, header: Dataset) -> Array:

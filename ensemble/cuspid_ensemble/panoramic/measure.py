@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import statistics
 from itertools import pairwise
 
 import numpy as np
@@ -38,7 +39,7 @@ def _widths(teeth: Teeth) -> dict[str, float]:
         for first, second in pairwise(arch[1:-1]):
             if first in teeth and second in teeth:
                 places = first % 10, second % 10
-                usual = np.mean([_WIDTHS_MM[jaw][place - 1] for place in places])
+                usual = sum(_WIDTHS_MM[jaw][place - 1] for place in places) / 2
                 gap = math.log(max(math.dist(middle[first], middle[second]), 1) / usual)
                 if max(places) <= 3:
                     front.append(gap)
@@ -55,7 +56,7 @@ def _widths(teeth: Teeth) -> dict[str, float]:
 
 def _ratio(logs: list[float]) -> float:
     """A geometric mean that a drifted or misnumbered tooth cannot pull far."""
-    middle = np.median(logs)
+    middle = statistics.median(logs)
     return float(np.exp(np.clip(logs, middle - 0.15, middle + 0.15).mean()))
 
 

@@ -35,7 +35,13 @@ def load_rtdetr(folder: Path) -> Source:
 
 def load_pretrained(folder: Path, classes_by_type: dict[str, str]) -> tuple[Any, tuple[str, ...]]:
     """The network and its class names. Only Transformers' own code runs, and nothing is fetched."""
-    kind = read_json(folder / "config.json").get("model_type")
+    settings = read_json(folder / "config.json")
+    kind = settings.get("model_type")
+    if settings.get("backbone") and not settings.get("backbone_config"):
+        raise InvalidModel(
+            f"{folder} names a backbone that would have to be downloaded. Save it again with a "
+            "current Transformers, which writes the backbone's configuration."
+        )
     if kind not in classes_by_type:
         raise InvalidModel(
             f"{folder} holds a model of type {kind}; here Cuspid takes "
