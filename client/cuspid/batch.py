@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Unpack
 
@@ -16,12 +16,16 @@ from cuspid.wire import Settings
 from cuspid_ensemble.errors import CuspidError
 from cuspid_ensemble.report import Failure, Report
 
+ToDicom = Callable[[bytes, Report, bytes], dict[str, bytes]]
+"""From an image, its report and its overlay to DICOM files, by suffix."""
+
 
 def analyze_into(
     client: Client,
     inputs: Iterable[Input],
     results: ResultsFolder,
     in_flight: int = IN_FLIGHT,
+    to_dicom: ToDicom | None = None,
     **settings: Unpack[Settings],
 ) -> Iterator[Report | Failure]:
     """One result for each input, in order. What is already in `results` is not done again."""
@@ -31,6 +35,7 @@ def analyze_into(
 
     def work(item: Input) -> Report | Failure:
         stamp = f"{_version_of(item.path)} {models} {settings.get('min_score')}"
+        stamp += " dicom" if to_dicom else ""
         named = {"source": source_of(item.path)}
         if stored := results.finished(item, stamp):
             return stored.model_copy(update=named)
@@ -39,9 +44,10 @@ def analyze_into(
             data = file_bytes(item.path)
             result = client.analyze(data, **settings).model_copy(update=named)
             overlay = draw_overlay(data, result)
+            dicom = to_dicom(data, result, overlay) if to_dicom else None
         except CuspidError as error:
-            result, overlay = Failure.of(error, named["source"]), None
-        results.save(item, stamp, result, overlay)
+            result, overlay, dicom = Failure.of(error, named["source"]), None, None
+        results.save(item, stamp, result, overlay, dicom)
         return result
 
     return bounded_map(work, inputs, in_flight)
