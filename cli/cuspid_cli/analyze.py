@@ -13,9 +13,11 @@ import typer
 
 from cuspid_cli.shared import AsJson, Models, Server, StudyName, connect
 from cuspid_ensemble.errors import CuspidError
+from cuspid_ensemble.extras import needs_extra
 
 if TYPE_CHECKING:
     from cuspid import Failure, Report
+    from cuspid.batch import ToDicom
     from cuspid.wire import Settings
 
 Out = Annotated[
@@ -34,14 +36,23 @@ def analyze(
     min_score: Annotated[
         float | None, typer.Option(min=0, max=1, metavar="S", help="Replaces the thresholds.")
     ] = None,
+    dicom: Annotated[
+        bool, typer.Option("--dicom", help="Also write DICOM results of DICOM inputs to --out.")
+    ] = False,
 ) -> None:
     """Analyse files and folders. With --out, a run that was interrupted carries on."""
     if min_score is not None and math.isnan(min_score):
         raise typer.BadParameter("--min-score must be a number from 0 to 1.")
+    to_dicom: ToDicom | None = None
+    if dicom:
+        if out is None:
+            raise typer.BadParameter("--dicom needs --out.")
+        with needs_extra("station", "Writing DICOM"):
+            from cuspid_station.dicom_out.objects import result_files as to_dicom
     many = len(paths) > 1 or paths[0].is_dir()
     settings: Settings = {"study": study, "min_score": min_score, "background": many}
     with ExitStack() as stack:
-        results = _results(stack, paths, server, models, out, settings)
+        results = _results(stack, paths, server, models, out, to_dicom, settings)
         from cuspid_cli.printing import Printer
 
         with Printer(as_json, paths if many else None, out) as printer:
@@ -71,6 +82,7 @@ def _results(
     server: str | None,
     models: Path | None,
     out: Path | None,
+    to_dicom: ToDicom | None,
     settings: Settings,
 ) -> Iterable[Report | Failure]:
     try:
@@ -88,7 +100,7 @@ def _results(
     folder = stack.enter_context(closing(ResultsFolder(out)))
     named = set(map(os.fspath, paths))
     inputs = (i for i in walk(paths, out) if os.fspath(i.path) in named or not folder.holds(i.path))
-    return analyze_into(client, inputs, folder, **settings)
+    return analyze_into(client, inputs, folder, to_dicom=to_dicom, **settings)
 
 
 def _all_failed(paths: list[Path], out: Path | None, error: CuspidError) -> Iterator[Failure]:

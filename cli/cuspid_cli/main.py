@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from cuspid_cli import analyze, bench, evaluate, export, serve, train
+from cuspid_cli import analyze, bench, evaluate, export, serve, station, train
 from cuspid_ensemble.errors import CuspidError, InvalidOptions
 
 app = typer.Typer(
@@ -21,13 +21,20 @@ app = typer.Typer(
 )
 for command in (
     *(analyze.demo, analyze.analyze, serve.serve, bench.bench, export.export),
+    *(station.station, station.audit, station.dataset),
     *(train.train, evaluate.evaluate, evaluate.tune),
 ):
     app.command()(command)
 
 
 def main() -> None:
-    for package in ("cuspid", "cuspid_deploy", "cuspid_export", "cuspid_training"):
+    for package in (
+        "cuspid",
+        "cuspid_deploy",
+        "cuspid_export",
+        "cuspid_station",
+        "cuspid_training",
+    ):
         logger = logging.getLogger(package)
         logger.addHandler(logging.StreamHandler())
         logger.setLevel(logging.INFO)

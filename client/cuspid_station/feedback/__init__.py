@@ -1,0 +1,1 @@
+"""What the clinic's judgements become: an audit and a data set."""

@@ -1,0 +1,48 @@
+"""Storing a result in the PACS."""
+
+from __future__ import annotations
+
+from datetime import datetime
+
+from pydicom import uid
+from pynetdicom import AE
+from pynetdicom.status import code_to_category
+
+from cuspid.overlay import draw_overlay
+from cuspid_ensemble.errors import CuspidError
+from cuspid_station.delivery import Unreachable
+from cuspid_station.dicom_out.objects import SOP_CLASSES, result_objects
+from cuspid_station.exposure import Exposure
+from cuspid_station.settings import StationSettings
+
+
+def store_result(settings: StationSettings, exposure: Exposure, image: bytes) -> None:
+    peer, report = settings.pacs, exposure.report
+    assert peer and report and exposure.analysed
+    entity = AE(settings.ae_title)
+    entity.connection_timeout = entity.acse_timeout = entity.dimse_timeout = settings.timeout_s
+    for sop_class in SOP_CLASSES.values():
+        syntaxes = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
+        entity.add_requested_context(sop_class, syntaxes)
+    try:
+        association = entity.associate(peer.host, peer.port, ae_title=peer.title)
+    except OSError:
+        raise Unreachable(f"The name {peer.host} cannot be looked up.") from None
+    if not association.is_established:
+        raise Unreachable(f"{peer.host}:{peer.port} does not answer, or turns this station away.")
+    try:
+        accepted = {context.abstract_syntax for context in association.accepted_contexts}
+        made = datetime.fromtimestamp(exposure.analysed)
+        objects = result_objects(image, report, draw_overlay(image, report), made)
+        refused = []
+        for kind in sorted(objects.keys() & settings.pacs_objects):
+            if SOP_CLASSES[kind] not in accepted:
+                refused.append(f"{kind} (leave it out of pacs_objects)")
+            elif (status := association.send_c_store(objects[kind]).get("Status")) is None:
+                raise CuspidError("The PACS broke off in the middle of a result.")
+            elif code_to_category(status) not in ("Success", "Warning"):
+                refused.append(f"{kind} (status {status:04X})")
+        if refused:
+            raise CuspidError(f"The PACS refused {', '.join(refused)}.")
+    finally:
+        association.release()
