@@ -5,7 +5,6 @@ import os
 import shutil
 import socket
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -13,7 +12,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-CUSPID = [sys.executable, "-m", "cuspid_cli"]
+from running import COMMAND
 
 
 def program(name):
@@ -63,7 +62,7 @@ class Station:
         (self.home / "station.toml").write_text("".join(lines))
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [*CUSPID, "station", "--config", self.home / "station.toml"],
+                [*COMMAND, "station", "--config", self.home / "station.toml"],
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,

@@ -1,5 +1,6 @@
 import io
-import json
+import subprocess
+import sys
 import time
 from datetime import datetime
 
@@ -12,9 +13,10 @@ from pydicom import uid
 from cuspid.overlay import draw_overlay
 from cuspid_station.dicom_out.objects import result_files, result_objects
 from cuspid_station.dicom_out.structured import tooth_code
+from running import cuspid, json_lines
 from saving import FORMS, png
 from station.examples import FINDINGS, REPORT, grey, xray
-from station.peers import CUSPID, program, run
+from station.peers import free_port, program, run
 
 OVERLAY = draw_overlay(grey(), REPORT)
 NOTHING = REPORT.model_copy(update={"findings": [], "laterality": "from_dicom"})
@@ -117,13 +119,29 @@ def test_results_join_the_study_in_the_pacs_and_are_not_analysed_when_they_retur
     station.settled(1)
 
 
+def test_a_pacs_may_take_only_implicit_vr_and_only_some_objects(station):
+    name, port, stored = "王小明".encode("gbk"), free_port(), station.home / "stored"
+    command = [sys.executable, "-m", "pynetdicom", "storescp", str(port), "-ba", "127.0.0.1"]
+    with subprocess.Popen([*command, "-xi", "-od", stored]) as pacs:
+        try:
+            station.start(pacs=f"ANY@127.0.0.1:{port}", pacs_objects=["sr", "sc"])
+            station.upload(xray(PatientName=name))
+            station.settled(1)
+        finally:
+            pacs.kill()
+    made = [pydicom.dcmread(path) for path in stored.iterdir()]
+    assert {each.Modality: each.PatientName.original_string for each in made} == {
+        "SR": name,
+        "OT": name,
+    }
+
+
 def test_analyze_writes_the_same_objects(tmp_path, server):
     (tmp_path / "scan.dcm").write_bytes(xray())
     (tmp_path / "plain.png").write_bytes(png(grey()))
-    command = (*CUSPID, "analyze", tmp_path, "--server", server.address, "--json")
-    assert run(*command, "--dicom").returncode == 2
+    command = ("analyze", tmp_path, "--server", server.address, "--json")
+    cuspid(*command, "--dicom", status=2)
     for flags in ((), ("--dicom",), ("--dicom",)):
-        lines = run(*command, "--out", tmp_path, *flags).stdout.splitlines()
-        assert ["error" in json.loads(line) for line in lines] == [False, False]
+        assert len(json_lines(cuspid(*command, "--out", tmp_path, *flags))) == 2
     kinds = {path.name: pydicom.dcmread(path).Modality for path in tmp_path.glob("*.*.dcm")}
     assert kinds == {"scan.sr.dcm": "SR", "scan.pr.dcm": "PR", "scan.sc.dcm": "OT"}

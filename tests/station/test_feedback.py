@@ -14,8 +14,8 @@ from cuspid_station.feedback.dataset import export_labels
 from cuspid_training.box_labels import bounds
 from cuspid_training.evaluation.evaluate import evaluate
 from cuspid_training.evaluation.sets import Sets
+from running import cuspid
 from station.examples import FINDINGS, REPORT, add_analysed, spool_in, xray
-from station.peers import CUSPID, run
 
 CLEAR = {"shows_name": False}
 
@@ -60,7 +60,7 @@ def test_reviewed_labels_export_as_sets_that_evaluation_reads(tmp_path, client):
         judged(spool, xray(), findings=both)
         judged(spool, xray(), grade="A", **CLEAR)
     out = tmp_path / "set"
-    said = run(*CUSPID, "dataset", "--state", tmp_path / "state", "--out", out).stdout
+    said = cuspid("dataset", "--state", tmp_path / "state", "--out", out).stdout
     assert said.splitlines()[:-1] == [
         *("3 in findings", "1 in quality", "1 left out of findings, only partly judged"),
         *("1 left out, showing a name", "1 left out, not yet reviewed for names"),
@@ -101,7 +101,7 @@ def test_the_audit_counts_grades_and_faults_by_kind_unit_and_month(tmp_path):
         judged(spool, xray(), received=june + 7200, grade="N")
         spool.expire(float("inf"))
     period = ("--from", "2025-05-01", "--to", "2025-06-30")
-    assert run(*CUSPID, "audit", "--state", tmp_path, *period, "--out", tmp_path).returncode == 0
+    cuspid("audit", "--state", tmp_path, *period, "--out", tmp_path)
 
     with (tmp_path / "audit.csv").open(encoding="utf-8-sig") as file:
         rows = {(r["kind"], r["unit"], r["month"]): r for r in csv.DictReader(file)}

@@ -17,8 +17,9 @@ from cuspid_ensemble.report import Failure
 from cuspid_station.analysis import ATTEMPTS
 from cuspid_station.database import SPOOL_FILE, InvalidState
 from cuspid_station.exposure import Judgement
+from running import cuspid
 from station.examples import REPORT, add, add_analysed, spool_in, xray
-from station.peers import CUSPID, free_port, run, until
+from station.peers import free_port, until
 
 IMAGES, KILLS = 200, 20
 
@@ -189,6 +190,6 @@ def test_a_newer_or_damaged_spool_is_left_as_it_is(tmp_path):
 
 def test_a_second_station_on_the_same_state_or_port_is_refused(station):
     station.start()
-    command = (*CUSPID, "station", "--config", station.home / "station.toml")
-    assert "Another station" in run(*command, "--dicom-port", free_port()).stderr
-    assert "--dicom-port" in run(*command, "--state", station.home / "other").stderr
+    command = ("station", "--config", station.home / "station.toml")
+    assert "Another station" in cuspid(*command, "--dicom-port", free_port(), status=1).stderr
+    assert "--dicom-port" in cuspid(*command, "--state", station.home / "other", status=1).stderr
