@@ -50,9 +50,9 @@ class Spool:
                     "INSERT INTO files VALUES (?, ?, ?)", arrival.digest, arrival.key, arrival.data
                 )
                 self._run("DELETE FROM deliveries WHERE key = ?", arrival.key)
-                now, wait_s = time.time(), quiet_s * (arrival.study == VOLUME_STUDY)
+                due = time.time() + quiet_s if arrival.study == VOLUME_STUDY else 0
                 self._run("UPDATE exposures SET files = files + 1 WHERE key = ?", arrival.key)
-                self._set(arrival.key, stored=now, **_waiting(now + wait_s if wait_s else 0))
+                self._set(arrival.key, stored=time.time(), **_waiting(due))
                 return str(identifier)
         except (OSError, sqlite3.OperationalError):
             raise DiskFull("The station's disk is full, so new images are refused.") from None
@@ -61,7 +61,8 @@ class Spool:
         identifier, earlier = secrets.token_hex(8), self.get(replaces or "")
         if (
             earlier
-            and (earlier.files == 1 and not earlier.report)
+            and earlier.files == 1
+            and not earlier.report
             and arrival.data.startswith(self.image(earlier).rstrip(b"\0"))
         ):
             identifier = earlier.id

@@ -7,6 +7,7 @@ import pydicom
 import pytest
 from pydicom import uid
 
+from cuspid_ensemble.imaging.picture import MAX_BYTES
 from cuspid_station.intake.arrival import examine
 from saving import FORMS, dataset, dicom, png, written
 from station.examples import grey, xray
@@ -152,6 +153,15 @@ def test_a_share_that_drops_misses_nothing_and_repeats_nothing(station):
     away.rename(station.watch)
     assert first in station.settled(2)
     assert station.board()["alerts"] == {}
+
+
+def test_a_file_past_the_limit_is_reported_and_blocks_nothing(station):
+    with (station.watch / "huge.dcm").open("wb") as huge:
+        huge.truncate(MAX_BYTES + 1)
+    (station.watch / os.fsdecode(b"M\xfcller.dcm")).write_bytes(xray())
+    station.start(quiet_s=0.5)
+    assert station.settled(1)[0]["state"] == "analysed"
+    assert "too large: 1" in until(lambda: station.board()["alerts"].get("folder"))
 
 
 def test_an_archive_does_not_displace_the_patient_on_the_screen(station):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from cuspid.inputs import file_bytes, source_of
 from cuspid.walk import Input, walk
-from cuspid_ensemble.errors import ImageTooLarge, InputError, UnreadableImage
+from cuspid_ensemble.errors import InputError
 from cuspid_ensemble.imaging.formats import SUFFIXES, sniff
 from cuspid_station.intake.arrival import examine
 from cuspid_station.intake.door import Door
@@ -55,14 +55,14 @@ class FolderWatch:
                 self._take(place, pending)
             except DiskFull:
                 pending.due = now + 2
-            except (OSError, UnreadableImage, ImageTooLarge):  # Often locked by its writer.
+            except Exception:  # Often its writer has locked it. No file may hold up the rest.
                 pending.unreadable = now > pending.noticed + self._door.settings.quiet_s
                 pending.due = now + (2 if pending.unreadable else 0)
         problem = None
         if not reachable:
             problem = "The watched folder, or one inside it, cannot be reached."
         elif count := sum(each.unreadable for each in self._pending.values()):
-            problem = f"Files in the watched folder that are locked or too large: {count}."
+            problem = f"Files in the watched folder that are unreadable or too large: {count}."
         self._door.alerts.set("folder", problem)
 
     def _scan(self) -> bool:
@@ -79,7 +79,8 @@ class FolderWatch:
                 continue
             if (known := self._pending.get(place)) is None or known.version != version:
                 # What came while we were away must not displace today's patient on the screen.
-                received = min(time.time(), status.st_mtime) if self._catching_up else time.time()
+                dated = self._catching_up and 0 < status.st_mtime < time.time()
+                received = status.st_mtime if dated else time.time()
                 now = time.monotonic()
                 known = _Pending(item, version, received, now, now + _SETTLE_S)
             pending[place] = known
