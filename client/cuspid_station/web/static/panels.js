@@ -91,7 +91,7 @@ export function drawFindings(exposure, report, titles, judge, zoomTo) {
     report.findings.map((finding, index) =>
       html("div", { class: `finding ${said.findings[index] === false ? "rejected" : "found"}` },
         button(`finding-${index}`, undefined, () => zoomTo(finding.box), { class: "title" },
-          !finding.tooth && `#${index + 1} `, titles[index],
+          !finding.tooth && `Box ${index + 1}: `, titles[index],
           html("small", {}, `score ${finding.score.toFixed(2)}`)),
         answer(index, true, "Confirm"), answer(index, false, "Reject"))),
     !report.findings.length && !withheld && toggle("agree", "nothing_found", true, "Agree"),

@@ -69,7 +69,7 @@ export function drawMarks(report, said) {
     teeth.filter((tooth) => !framed(tooth)).map(number),
     teeth.filter((tooth) => said.missed[tooth.number]).map((t) => frame(t.box, "added", `${t.number}`)),
     findings.map((each, index) => frame(each.box,
-      said.findings[index] === false ? "rejected" : "found", `${each.tooth ?? `#${index + 1}`}`)));
+      said.findings[index] === false ? "rejected" : "found", `${each.tooth ?? `Box ${index + 1}`}`)));
   const basis = report?.laterality === "from_dicom" ? "from DICOM" : "assumed";
   const sides = !report ? [] : report.patient_right === "image_left" ? ["R", "L"] : ["L", "R"];
   fill("sides", sides.map((side) => html("span", {}, html("b", {}, side), ` ${basis}`)));
