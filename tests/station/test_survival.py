@@ -55,6 +55,13 @@ def test_200_images_and_20_kills(station, orthanc, own_server):
         for number in numbers:
             until(partial(acknowledged, number, xray(PatientID=f"P{number}")))
 
+    def supervise():
+        """As a service manager would, whatever ended the server."""
+        if not own_server.running:
+            own_server.stop()
+            own_server.launch()
+            own_server.wait_until_ready()
+
     victims = chance.sample(["server"] * 3 + ["station"] * (KILLS - 3), KILLS)
     with ThreadPoolExecutor(1) as unit:
         for turn, victim in enumerate(victims):
@@ -65,14 +72,14 @@ def test_200_images_and_20_kills(station, orthanc, own_server):
                 station.start()
             else:
                 triton_below(own_server.pid).kill()
-                own_server.stop()
-                own_server.launch()
-                own_server.wait_until_ready()
+                until(lambda: not own_server.running)
+            supervise()
             if turn in (6, 9):
                 (orthanc.stop if turn == 6 else orthanc.start)()
             sending.result()
 
-    today = station.settled(IMAGES, limit_s=400)
+    supervise()
+    today = station.settled(IMAGES, limit_s=300)
     assert {each["patient_id"] for each in today} == {f"P{n}" for n in range(IMAGES)}
     assert {each["state"] for each in today} == {"analysed"}
     assert len({each["source"] for each in station.results()}) == IMAGES
