@@ -112,8 +112,8 @@ class Call:
 
     def _explain(self, status: str, message: str) -> errors.CuspidError:
         address = self._endpoint.address
-        # Triton puts the ensemble's name before a step's message.
-        coded = re.match(r"(?:in ensemble '\w+', )?([a-z_]+): (.*)", message, re.S)
+        # Triton puts each enclosing ensemble's name before a step's message.
+        coded = re.match(r"(?:in ensemble '\w+', )*([a-z_]+): (.*)", message, re.S)
         if coded and coded[1] in _INPUT_ERRORS:
             return _INPUT_ERRORS[coded[1]](coded[2])
         if "unknown model" in message and f"'{self.study}'" in message:

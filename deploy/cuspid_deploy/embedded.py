@@ -16,18 +16,16 @@ from typing import Self
 
 from cuspid_deploy import keeper
 from cuspid_deploy.binary import installed_binary, wheel_binary
+from cuspid_deploy.stage import Stage
 from cuspid_ensemble.errors import ServerUnavailable
-from cuspid_ensemble.release import CONFIG_FILE, Release
+from cuspid_ensemble.release import Release
 
 HOST = "127.0.0.1"
 LOAD_TIMEOUT_S = 600
 
 
 class EmbeddedServer:
-    """Serves releases from a private folder of links, so the user's repository is only read.
-
-    Triton polls that folder. Its model-control API therefore loads nothing, for anyone.
-    """
+    """Triton polls its `stage` for changes, so its model-control API loads nothing, for anyone."""
 
     def __init__(self, releases: Sequence[Release], port: int = 0) -> None:
         self.releases = {release.study: release for release in releases}
@@ -53,13 +51,13 @@ class EmbeddedServer:
     def launch(self) -> None:
         self._port = _claim(self._port)
         folder = Path(tempfile.mkdtemp(prefix="cuspid-"))
-        self._models = folder / "models"
+        self.stage = Stage(folder / "models")
         try:
             engines = any(each.manifest.target == "tensorrt" for each in self.releases.values())
             binary = installed_binary() if engines else wheel_binary(folder)
-            for release in list(self.releases.values()):
-                self.add_steps(release)
-                self.switch_to(release)
+            for release in self.releases.values():
+                self.stage.add(release)
+                self.stage.switch_to(release)
         except BaseException:
             shutil.rmtree(folder)
             raise
@@ -104,34 +102,11 @@ class EmbeddedServer:
             self._keeper.wait()
             self._log.close()
 
-    def add_steps(self, release: Release) -> None:
-        for source in release.model_folders():
-            staged = self._models.with_name("staging")
-            (staged / "1").mkdir(parents=True)
-            # A file of this name stops Python writing here, which Triton would see as a change.
-            (staged / "1" / "__pycache__").touch()
-            for path in (source / CONFIG_FILE, *filter(Path.is_file, (source / "1").iterdir())):
-                if path.name != "__pycache__":
-                    (staged / path.relative_to(source)).symlink_to(path.resolve())
-            self._models.mkdir(exist_ok=True)
-            staged.rename(self._models / source.name)
-
-    def remove_steps(self, release: Release) -> None:
-        for folder in self._models.glob(release.model_name("*")):
-            shutil.rmtree(folder.rename(self._models.with_name("removed")))
-
-    def switch_to(self, release: Release) -> None:
-        (self._models / release.study / "1").mkdir(parents=True, exist_ok=True)
-        staged = self._models.with_name(CONFIG_FILE)
-        shutil.copyfile(release.ensemble_file, staged)
-        staged.replace(self._models / release.study / CONFIG_FILE)
-        self.releases[release.study] = release
-
     def _flags(self) -> list[str]:
         # No valid gRPC header holds a line break, so this key opens nothing even when read.
         locked = f"shared-memory,model-repository,trace,logging:key={secrets.token_hex()}\n"
         return [
-            f"--model-repository={self._models}",
+            f"--model-repository={self.stage.folder}",
             "--model-control-mode=poll",
             "--repository-poll-secs=1",
             "--disable-auto-complete-config",
@@ -143,7 +118,7 @@ class EmbeddedServer:
             "--allow-http=false",
             "--allow-metrics=false",
             "--log-info=false",
-            f"--backend-config=python,shm-region-prefix-name={self._models.parent.name}_",
+            f"--backend-config=python,shm-region-prefix-name={self.stage.folder.parent.name}_",
             f"--backend-config=python,stub-timeout-seconds={LOAD_TIMEOUT_S}",
         ]
 

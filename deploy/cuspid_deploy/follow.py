@@ -10,10 +10,13 @@ from tritonclient.utils import InferenceServerException
 from cuspid import Client
 from cuspid_deploy.embedded import LOAD_TIMEOUT_S, EmbeddedServer, ticks
 from cuspid_deploy.prepare import ready_here, releases_in
+from cuspid_deploy.stage import INNER
 from cuspid_ensemble.errors import CuspidError, InvalidModel
 from cuspid_ensemble.release import Release
 
 log = logging.getLogger(__name__)
+
+_PATIENCE_S = 30
 
 
 class Follower:
@@ -40,30 +43,32 @@ class Follower:
 
     def _take(self, release: Release) -> None:
         server, before = self._server, self._server.releases.get(release.study)
-        names = [folder.name for folder in release.model_folders()]
         with Client(server.address) as client:
-            server.add_steps(release)
             try:
-                for _ in ticks(LOAD_TIMEOUT_S, 0.2):
-                    if any(f"failed to load '{name}'" in server.last_words() for name in names):
-                        raise InvalidModel("Triton could not load it.")
-                    if all(client.triton.is_model_ready(n, client_timeout=30) for n in names):
-                        break
-                else:
-                    raise InvalidModel("It took too long to load.")
-                server.switch_to(release)
+                self._wait_for(client, server.stage.add(release))
             except CuspidError:
-                server.remove_steps(release)
+                server.stage.remove(release)
                 raise
-            for _ in ticks(30, 0.2):
-                if _first_step(client, release.study) in names:
+            server.stage.switch_to(release)
+            server.releases[release.study] = release
+            for _ in ticks(_PATIENCE_S, 0.2):
+                if _served(client, release.study) == release.model_name(INNER):
                     break
         if before:  # Triton lets the requests that are under way finish first.
-            server.remove_steps(before)
+            server.stage.remove(before)
+
+    def _wait_for(self, client: Client, names: list[str]) -> None:
+        for _ in ticks(LOAD_TIMEOUT_S, 0.2):
+            said = self._server.last_words()
+            if any(f"failed to load '{name}'" in said for name in names):
+                break
+            if all(client.triton.is_model_ready(n, client_timeout=_PATIENCE_S) for n in names):
+                return
+        raise InvalidModel("Triton could not load it.")
 
 
-def _first_step(client: Client, study: str) -> str | None:
-    if not client.triton.is_model_ready(study, client_timeout=30):
+def _served(client: Client, study: str) -> str | None:
+    if not client.triton.is_model_ready(study, client_timeout=_PATIENCE_S):
         return None
-    config = client.triton.get_model_config(study, client_timeout=30).config
+    config = client.triton.get_model_config(study, client_timeout=_PATIENCE_S).config
     return str(config.ensemble_scheduling.step[0].model_name)

@@ -30,7 +30,7 @@ def step_configs(release: Release) -> dict[str, str]:
             "input": inputs,
             "output": outputs,
             "instance_group": [{"kind": "KIND_CPU", "count": count}],
-            "dynamic_batching": _queue(release, 0),
+            "dynamic_batching": _queue(0, serving.queue_limit if step == "preprocess" else 0),
         }
     configs |= {name: _network(release, card) for name, card in release.cards.items()}
     return {step: _text(release.model_name(step), fields) for step, fields in configs.items()}
@@ -86,7 +86,7 @@ def _network(release: Release, card: Card) -> dict[str, Any]:
         "input": [pixels],
         "output": [_tensor("output", "FP32", card.output.shape)],
         "instance_group": [{"kind": "KIND_CPU", "count": manifest.serving.network_instances}],
-        "dynamic_batching": _queue(release, manifest.serving.batch_delay_us),
+        "dynamic_batching": _queue(manifest.serving.batch_delay_us, 0),
         "model_warmup": [{"name": "blank", "batch_size": 1, "inputs": {"pixels": blank}}],
     }
     if manifest.target != "tensorrt":
@@ -107,13 +107,16 @@ def _network(release: Release, card: Card) -> dict[str, Any]:
     }
 
 
-def _queue(release: Release, delay_us: int) -> dict[str, Any]:
-    """Level 1 is the chairside and the default; level 2 is batch work."""
+def _queue(delay_us: int, limit: int) -> dict[str, Any]:
+    """Level 1 is the chairside and the default; level 2 is batch work. A limit of 0 is none.
+
+    Only the first step has a limit: Triton 2.51 can crash when one of parallel steps is refused.
+    """
     return {
         "max_queue_delay_microseconds": delay_us,
         "priority_levels": 2,
         "default_priority_level": 1,
-        "default_queue_policy": {"max_queue_size": release.manifest.serving.queue_limit},
+        "default_queue_policy": {"max_queue_size": limit},
     }
 
 

@@ -3,6 +3,7 @@ import re
 import shutil
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
@@ -113,3 +114,13 @@ def test_new_releases_and_rollbacks_fail_no_request(serving, phantom_png, tmp_pa
     assert re.fullmatch("1+[12]*2+[12]*1+", "".join(versions))
     process.terminate()
     assert process.wait() == 0
+
+
+def test_requests_that_clients_give_up_on_do_not_bring_it_down(server, client, phantom_png):
+    with Client(server.address) as hasty:
+        for turn in range(60):
+            hasty.try_analyze(phantom_png, timeout_s=0.003 + turn % 12 * 0.001)
+            time.sleep(0.02)
+
+    assert client.analyze(phantom_png).findings
+    assert server.running

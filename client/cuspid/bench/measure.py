@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import psutil
@@ -120,12 +120,8 @@ def percentiles_ms(timings: Sequence[Timing]) -> dict[str, float | None]:
 
 def _statistics(load: Load) -> dict[str, Array]:
     """For the ensemble and each step: answers, their total, queue and compute time, and batches."""
-    triton = load.client.triton
-    steps = triton.get_model_config(
-        load.study, client_timeout=_ASK_S
-    ).config.ensemble_scheduling.step
-    totals = {}
-    for name in (load.study, *(each.model_name for each in steps)):
+    triton, totals = load.client.triton, {}
+    for name in (load.study, *_steps_of(triton, load.study)):
         (model,) = triton.get_inference_statistics(name, client_timeout=_ASK_S).model_stats
         spent = model.inference_stats
         compute_ns = spent.compute_input.ns + spent.compute_infer.ns + spent.compute_output.ns
@@ -139,3 +135,9 @@ def _statistics(load: Load) -> dict[str, Array]:
             ]
         )
     return totals
+
+
+def _steps_of(triton: Any, name: str) -> list[str]:
+    """The models that do the work, however ensembles are nested."""
+    steps = triton.get_model_config(name, client_timeout=_ASK_S).config.ensemble_scheduling.step
+    return [leaf for step in steps for leaf in _steps_of(triton, step.model_name)] or [name]
