@@ -4,7 +4,7 @@ import cv2
 
 from cuspid_ensemble.study import PANORAMIC
 
-IMPACTED = ["1 0.2410 0.5900 0.0800 0.1200", "1 0.7570 0.5950 0.0800 0.1000"]
+IMPACTED = ["1 0.245 0.612 0.083 0.15", "1 0.754 0.611 0.084 0.135"]
 
 
 def yolo_folder(folder, train=2, val=2):

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,7 +15,7 @@ from cuspid_ensemble.errors import CuspidError
 from cuspid_ensemble.extras import needs_extra
 
 if TYPE_CHECKING:
-    from cuspid import Failure, Report
+    from cuspid import Client, Failure, Report
     from cuspid.batch import ToDicom
     from cuspid.wire import Settings
 
@@ -39,6 +38,10 @@ def analyze(
     dicom: Annotated[
         bool, typer.Option("--dicom", help="Also write DICOM results of DICOM inputs to --out.")
     ] = False,
+    in_flight: Annotated[
+        int | None,
+        typer.Option(min=1, max=64, metavar="N", help="Requests at once: 4, or 1 with --server."),
+    ] = None,
 ) -> None:
     """Analyse files and folders. With --out, a run that was interrupted carries on."""
     if min_score is not None and math.isnan(min_score):
@@ -52,7 +55,17 @@ def analyze(
     many = len(paths) > 1 or paths[0].is_dir()
     settings: Settings = {"study": study, "min_score": min_score, "background": many}
     with ExitStack() as stack:
-        results = _results(stack, paths, server, models, out, to_dicom, settings)
+        results: Iterable[Report | Failure]
+        try:
+            client = stack.enter_context(connect(server, models, study))
+            client.fingerprint(study)
+        except CuspidError as error:
+            results = _all_failed(paths, out, error)
+        else:
+            # Priority passes requests that wait, but shares the cores with those that run.
+            in_flight = in_flight or (1 if server else 4)
+            analysed = _results(client, paths, out, to_dicom, in_flight, settings)
+            results = stack.enter_context(closing(analysed))
         from cuspid_cli.printing import Printer
 
         with Printer(as_json, paths if many else None, out) as printer:
@@ -77,30 +90,25 @@ def demo(out: Out = None) -> None:
 
 
 def _results(
-    stack: ExitStack,
+    client: Client,
     paths: list[Path],
-    server: str | None,
-    models: Path | None,
     out: Path | None,
     to_dicom: ToDicom | None,
+    in_flight: int,
     settings: Settings,
-) -> Iterable[Report | Failure]:
-    try:
-        client = stack.enter_context(connect(server, models, settings["study"]))
-        client.fingerprint(settings["study"])
-    except CuspidError as error:
-        return _all_failed(paths, out, error)
-
+) -> Generator[Report | Failure, None, None]:
     from cuspid.batch import analyze_into
     from cuspid.results import ResultsFolder
     from cuspid.walk import walk
 
     if out is None:
-        return client.analyze_many((each.path for each in walk(paths)), **settings)
-    folder = stack.enter_context(closing(ResultsFolder(out)))
-    named = set(map(os.fspath, paths))
-    inputs = (i for i in walk(paths, out) if os.fspath(i.path) in named or not folder.holds(i.path))
-    return analyze_into(client, inputs, folder, to_dicom=to_dicom, **settings)
+        files = (each.path for each in walk(paths))
+        yield from client.analyze_many(files, in_flight=in_flight, **settings)
+        return
+    named = set(paths)
+    with closing(ResultsFolder(out)) as folder:
+        inputs = (i for i in walk(paths, out) if i.path in named or not folder.holds(i.path))
+        yield from analyze_into(client, inputs, folder, in_flight, to_dicom, **settings)
 
 
 def _all_failed(paths: list[Path], out: Path | None, error: CuspidError) -> Iterator[Failure]:

@@ -22,6 +22,12 @@ from cuspid_ensemble.release import Release
 
 HOST = "127.0.0.1"
 LOAD_TIMEOUT_S = 600
+_TUNING = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # Image-sized buffers are reused, not returned to the kernel and faulted in for each request.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
+}
 
 
 class EmbeddedServer:
@@ -64,7 +70,7 @@ class EmbeddedServer:
         self._log = tempfile.TemporaryFile("a+", errors="replace")  # noqa: SIM115
         self._keeper = subprocess.Popen(
             [sys.executable, "-I", "-S", keeper.__file__, folder, *binary.command, *self._flags()],
-            env={**binary.environment, "OPENBLAS_NUM_THREADS": "1"},
+            env={**binary.environment, **_TUNING},
             cwd=folder,
             stdin=subprocess.PIPE,
             stdout=self._log,

@@ -27,6 +27,10 @@ def keep(run_folder: Path, command: list[str]) -> int:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1)  # Orphaned workers become ours to reap.
+    # With priority levels, Triton's batcher sleeps for 0.5 s if it is woken a moment before the
+    # worker that woke it is free. Under this policy a woken thread does not push the waker aside.
+    with contextlib.suppress(OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     server = subprocess.Popen(command, stdin=subprocess.DEVNULL, process_group=0)
     try:
         while server.poll() is None:

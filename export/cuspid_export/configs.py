@@ -22,7 +22,7 @@ _HEADING = (
 
 def step_configs(release: Release) -> dict[str, str]:
     serving = release.manifest.serving
-    configs = {}
+    configs: dict[str, dict[str, Any]] = {}
     for step, (inputs, outputs) in _python_steps(release).items():
         count = serving.preprocess_instances if step == "preprocess" else 1
         configs[step] = {
@@ -30,8 +30,8 @@ def step_configs(release: Release) -> dict[str, str]:
             "input": inputs,
             "output": outputs,
             "instance_group": [{"kind": "KIND_CPU", "count": count}],
-            "dynamic_batching": _queue(0, serving.queue_limit if step == "preprocess" else 0),
         }
+    configs["preprocess"]["dynamic_batching"] = _queue(0, serving.queue_limit)
     configs |= {name: _network(release, card) for name, card in release.cards.items()}
     return {step: _text(release.model_name(step), fields) for step, fields in configs.items()}
 

@@ -49,6 +49,12 @@ def test_it_has_one_socket_and_that_is_on_loopback(server):
     assert all(each.raddr.ip.endswith("127.0.0.1") for each in sockets if each.raddr)
 
 
+def test_it_runs_under_the_policy_that_keeps_its_batcher_awake(server):
+    (triton,) = psutil.Process(server.pid).children()
+
+    assert os.sched_getscheduler(triton.pid) == os.SCHED_BATCH
+
+
 def test_shared_memory_and_model_control_are_closed(client):
     for call in (
         client.triton.get_system_shared_memory_status,

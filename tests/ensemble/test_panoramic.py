@@ -35,7 +35,7 @@ def test_the_phantoms_two_impacted_teeth_are_found_and_named(client, phantom):
     report = client.analyze(phantom)
 
     assert {each.tooth for each in report.findings} == {38, 48}
-    assert found(report)[38].box == pytest.approx((1148, 435, 1273, 515), abs=30)
+    assert found(report)[38].box == pytest.approx((1140, 435, 1274, 543), abs=30)
     assert report.quality.keys() == ADVICE.keys()
     assert report.laterality == "assumed"
     assert report.models["quality"].evidence == "model-labelled"
@@ -64,7 +64,7 @@ def test_a_mirrored_dicom_still_names_the_patients_own_side(client, phantom):
 
 def test_each_image_in_a_batch_gets_what_it_would_get_alone(client, phantom, phantom_png):
     toothless = phantom.copy()
-    toothless[400:540, 310:450] = toothless[400:540, 1145:1290] = 95
+    toothless[410:560, 310:455] = toothless[410:560, 1140:1290] = 95
     images = [phantom, toothless, phantom_png[:5000], phantom[40:, 60:], b""] * 3
     alone = [client.try_analyze(each) for each in images[:5]]
 

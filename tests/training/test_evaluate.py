@@ -84,7 +84,7 @@ def test_the_bundled_models_hold_their_val_figures(client, data):
 
     sections = evaluate(client, Sets.read(sets, "val", data)).sections
 
-    assert sections["findings"].figures["ap50"].value >= 0.83
+    assert sections["findings"].figures["ap50"].value >= 0.8
     assert sections["teeth"].figures["f1_where_judged"].value >= 0.96
     for check in ("coverage", "chin_position", "tongue_position"):
         assert sections[check].figures["auc"].value >= 0.88

@@ -10,12 +10,6 @@ from cuspid_ensemble.arrays import Array, Grey
 from cuspid_training.warp import Warp
 
 
-def gentle_view(rng: Generator) -> Warp:
-    scale = rng.uniform(0.92, 1.12)
-    shift_xy = (rng.normal(0, 0.03), rng.normal(0, 0.05))
-    return Warp((scale, scale), shift_xy, rng.normal(0, 1.5), bool(rng.random() < 0.5))
-
-
 def random_view(rng: Generator) -> Warp:
     """Any field of view and head position that leaves the teeth in the picture."""
     scale = np.exp(rng.uniform(np.log(0.66), np.log(1.2)))

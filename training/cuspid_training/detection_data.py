@@ -44,9 +44,8 @@ class DetectionBatches:
         images: Sequence[tuple[Labelled, float]],
         classes: tuple[str, ...],
         canvas: Canvas,
-        gentle_share: float = 0,
     ) -> None:
-        self._classes, self._canvas, self._gentle_share = classes, canvas, gentle_share
+        self._classes, self._canvas = classes, canvas
         self._examples = [self._load(labelled) for labelled, _ in images]
         weights = [w * (_WITH_FINDINGS_WEIGHT if each.names else 1) for each, w in images]
         self._chances = np.divide(weights, sum(weights))
@@ -65,19 +64,15 @@ class DetectionBatches:
 
     def vary(self, example: Example, rng: Generator) -> tuple[Grey, Array]:
         """A new canvas, and for each object its class, centre box and two axis keypoints."""
-        source_wh = (example.image.shape[1], example.image.shape[0])
-        if self._gentle_share and rng.random() < self._gentle_share:
-            view, size_wh = augment.gentle_view(rng), source_wh
-            image = view.apply(example.image, size_wh)[0]
-        else:
-            view, size_wh = augment.random_view(rng), augment.random_size(rng, self._canvas.width)
-            image, inside = view.apply(example.image, size_wh)
-            image = augment.fill_surround(image, inside, example.image, rng)
-            image = augment.add_markings(augment.random_look(image, rng), rng)
-            if rng.random() < 0.1:
-                image = augment.cut_to_oval(image, rng)
+        view, size_wh = augment.random_view(rng), augment.random_size(rng, self._canvas.width)
+        image, inside = view.apply(example.image, size_wh)
+        image = augment.fill_surround(image, inside, example.image, rng)
+        image = augment.add_markings(augment.random_look(image, rng), rng)
+        if rng.random() < 0.1:
+            image = augment.cut_to_oval(image, rng)
 
         placement = self._canvas.place(size_wh)
+        source_wh = (example.image.shape[1], example.image.shape[0])
         unit = (self._canvas.width, self._canvas.height)
         lengths = np.cumsum([len(outline) for outline in example.outlines], dtype=int)
         points = view.move(np.vstack([np.empty((0, 2)), *example.outlines]), source_wh, size_wh)

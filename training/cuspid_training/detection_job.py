@@ -40,9 +40,7 @@ class DetectionJob:
             raise InvalidLabels(
                 f"No training image has a label among: {', '.join(recipe.classes)}."
             )
-        self._batches = DetectionBatches(
-            self._train, recipe.classes, recipe.canvas, recipe.gentle_share
-        )
+        self._batches = DetectionBatches(self._train, recipe.classes, recipe.canvas)
         self.network = build_detector(recipe.architecture, len(recipe.classes))
         self.network.model[: recipe.frozen_layers].requires_grad_(False)
 

@@ -40,8 +40,6 @@ class Recipe(BaseModel):
     """`bundled`, or a folder with this same network, to carry on from instead."""
     frozen_layers: int = Field(default=0, ge=0)
     """How many of a detector's first layers stay as they start. Few labels overfit less so."""
-    gentle_share: float = Field(default=0, ge=0, le=1)
-    """The share of a detector's images that are only moved a little, and keep their own look."""
     steps: int = Field(gt=0)
     batch: int = Field(gt=1)
     learning_rate: float = Field(gt=0)

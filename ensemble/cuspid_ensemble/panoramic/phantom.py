@@ -13,7 +13,7 @@ _SIZE_WH = (1600, 800)
 _UPPER = [(50, 164, 1), (40, 152, 1), (46, 176, 1), (42, 150, 1), (42, 148, 1), (70, 140, 2)]
 _UPPER += [(64, 132, 2), (58, 116, 2)]
 _LOWER = [(27, 128, 1), (30, 134, 1), (37, 160, 1), (42, 148, 1), (45, 150, 1), (78, 146, 2)]
-_LOWER += [(76, 138, 2), (74, 108, 2)]
+_LOWER += [(76, 138, 2), (80, 100, 2)]
 # The image's right half of the mandible, as distance from the midline and height.
 _MANDIBLE = [(0, 752), (130, 748), (320, 706), (500, 640), (640, 580), (706, 500), (716, 380)]
 _MANDIBLE += [(722, 250), (742, 150), (720, 104), (678, 120), (660, 190), (618, 205), (572, 150)]
@@ -24,8 +24,8 @@ _SINUS = [(130, 120), (150, 215), (250, 250), (370, 220), (440, 170), (420, 90),
 
 
 def draw_phantom(seed: int = 0) -> Grey:
-    """A full adult dentition. Tooth 38 lies on its side and tooth 48 is tipped against 47."""
-    rng = np.random.default_rng(seed)
+    """A full adult dentition. Both lower third molars are tipped against their neighbours."""
+    rng = np.random.default_rng(seed + 1)
     image = _skull(rng)
     smile = rng.uniform(0.00036, 0.00046)
     teeth = np.zeros_like(image)
@@ -37,8 +37,8 @@ def draw_phantom(seed: int = 0) -> Grey:
                 bite = np.array([800 + side * middle, 462 - smile * middle**2 + 9 * down])
                 lean = middle * (0.062 if down > 0 else 0.012) + rng.normal(0, 1.5)
                 if position == 8 and down > 0:
-                    lean = 88 if side > 0 else 62
-                    bite += (side * -8, 52) if side > 0 else (side * -4, 34)
+                    lean = 78 if side > 0 else 62
+                    bite += (side * -16, 60) if side > 0 else (side * -12, 48)
                 axis = np.array([side * np.sin(np.radians(lean)), down * np.cos(np.radians(lean))])
                 _tooth(teeth, bite, axis, (width, length), roots, position > 3)
     image += cv2.GaussianBlur(teeth, (0, 0), 2.6) + _grain(rng, 1) * 0.012
