@@ -18,6 +18,10 @@ from ultralytics import RTDETR, YOLO
 from ultralytics.nn.tasks import DetectionModel, RTDETRDetectionModel
 
 from cuspid_ensemble.panoramic.checks import ADVICE, HEADS
+from cuspid_ensemble.runtimes.cpu import usable_cores
+
+# Random weights give tiny activations, which would slow PyTorch down unfairly.
+torch.set_flush_denormal(True)
 
 _VIT = "vit_base_patch16_224"
 _DETECTORS = {
@@ -77,6 +81,9 @@ def in_pytorch(paths: dict[str, Path], device: str) -> Stack:
 
     settings = {"device": device, **({"half": True} if device == "cuda" else {})}
     detectors = [_predictor(n, paths[n], **settings) for n in _DETECTORS]
+    for detect in detectors:
+        detect(np.zeros((64, 64, 3), np.uint8))
+    torch.set_num_threads(usable_cores())  # Ultralytics has just taken one core away.
     return Stack(detectors, [classifier(name) for name in ADVICE])
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import statistics
 from collections.abc import Callable
 from pathlib import Path
 
@@ -33,8 +34,20 @@ def load_network(release: Release, name: str) -> Network:
 
     from cuspid_ensemble.runtimes.cpu import CpuNetwork, has_int8, usable_cores
 
-    threads = manifest.serving.threads or math.ceil(usable_cores() / len(manifest.networks))
+    threads = manifest.serving.threads or _threads_for(release, name, usable_cores())
     if build and build.precision == "int8" and not has_int8():
         path = release.folder(name) / ONNX_FILE  # Without VNNI, INT8 sums can saturate.
     exact = build is not None and build.precision == "fp32"
     return CpuNetwork(path, exact=exact, threads=threads, cached=True)
+
+
+def _threads_for(release: Release, name: str, cores: int) -> int:
+    """An even share of the cores, scaled by the network's work, so that branches end together."""
+    work = {
+        each: (release.folder(each) / ONNX_FILE).stat().st_size
+        / (2 if card.precision == "fp16" else 4)
+        * (card.canvas.width * card.canvas.height)
+        for each, card in release.cards.items()
+    }
+    share = math.ceil(cores / len(work)) * work[name] / statistics.median(work.values())
+    return min(cores, max(1, round(share)))

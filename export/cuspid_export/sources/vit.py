@@ -20,6 +20,7 @@ from cuspid_export.sources.pickles import load_inert, weights_in
 from cuspid_export.sources.source import Source
 from cuspid_export.torch_onnx import Normalised
 
+_MLP_NORMS = (".norm2", ".ln_2")
 _SIZES = {192: ("Ti", 3), 384: ("S", 6), 768: ("B", 12), 1024: ("L", 16)}
 
 
@@ -93,6 +94,9 @@ def _rebuild(path: Path) -> tuple[nn.Module, str, int, int]:
             f"{path} is not a ViT classifier from timm or torchvision. Give one of those, a "
             "Hugging Face folder, or an ONNX file with a card."
         ) from None
+    # Only the class token is read afterwards, so the last block's MLP can skip the others.
+    *_, last_norm = (each for name, each in network.named_modules() if name.endswith(_MLP_NORMS))
+    last_norm.register_forward_pre_hook(lambda _, given: given[0][:, :1])
     return network.eval(), f"ViT-{size}/{patch}", side, count
 
 
