@@ -1,6 +1,7 @@
 import asyncio
 import itertools
 import json
+import re
 import socket
 
 import grpc
@@ -59,7 +60,7 @@ def test_bad_input_on_the_wire(server, contents, code):
         wire_call(server.address, **contents)
 
     assert raised.value.code() == grpc.StatusCode.INVALID_ARGUMENT
-    assert raised.value.details().removeprefix("in ensemble 'panoramic', ").startswith(f"{code}: ")
+    assert re.match(rf"(in ensemble '\w+', )*{code}: ", raised.value.details())
 
 
 def test_errors_say_what_to_do_and_hold_no_patient_data(client, server, phantom, tmp_path):
