@@ -31,6 +31,12 @@ def install(
         tempfile.TemporaryDirectory(prefix=".new-", dir=repository) as scratch,
     ):
         before = current_or_none(repository, study)
+        if (
+            not before
+            and (repository / study).exists()
+            and not _folders_by_release(repository, study)
+        ):
+            raise InvalidModel(f"{repository / study} is not Cuspid's. Choose another folder.")
         number = max(_folders_by_release(repository, study), default=0) + 1
         staged = Release(Path(scratch), study, number)
         for name, source in networks.items():

@@ -67,3 +67,14 @@ def test_a_failure_half_way_changes_nothing(bundled, tmp_path, monkeypatch):
         with_settings(bundled, tmp_path)
 
     assert contents(tmp_path) == before
+
+
+def test_someone_elses_model_of_the_same_name_is_left_alone(bundled, tmp_path):
+    (tmp_path / "panoramic").mkdir()
+    (tmp_path / "panoramic" / "config.pbtxt").write_text('backend: "onnxruntime"')
+    before = contents(tmp_path)
+
+    with pytest.raises(InvalidModel, match="another folder"):
+        with_settings(bundled, tmp_path)
+
+    assert contents(tmp_path) == before

@@ -10,6 +10,7 @@ import torch
 
 from cuspid_ensemble.arrays import Array
 from cuspid_ensemble.cards import Card
+from cuspid_ensemble.errors import InvalidModel
 from cuspid_ensemble.runtimes.torch_graph import TorchGraph
 
 _BATCH_SIZES = (1, 2, 4, 8)
@@ -19,6 +20,8 @@ class CudaNetwork:
     """Holds a CUDA graph for a few batch sizes. A batch goes to the smallest that fits."""
 
     def __init__(self, path: Path, card: Card) -> None:
+        if not torch.cuda.is_available():
+            raise InvalidModel("This PyTorch cannot use the GPU. Install one built for its driver.")
         torch.backends.cudnn.benchmark = True
         torch.backends.cudnn.allow_tf32 = False  # What the graph keeps in FP32 stays FP32.
         graph = TorchGraph(onnx.load(path), torch.device("cuda"))
