@@ -14,7 +14,6 @@ from cuspid_ensemble.arrays import Array
 from cuspid_ensemble.cards import Card
 
 _NARROW = 8
-_LAYERS = ("Convolution", "MatMul")
 
 
 def quantise(source: Path, card: Card, calibration: Array, destination: Path) -> None:
@@ -35,19 +34,18 @@ def quantise(source: Path, card: Card, calibration: Array, destination: Path) ->
 
 
 def _sensitive(model: ov.Model) -> list[str]:
-    """Narrow layers, which give boxes and scores, and all that comes after the last wide one."""
-    before_wide: set[str] = set()
+    """All that handles boxes and scores: after the convolutions, only the wide layers are INT8."""
+    trunk: set[str] = set()
     names = []
     for node in reversed(model.get_ordered_ops()):
         name, kind = node.get_friendly_name(), node.get_type_name()
-        if kind in _LAYERS:
-            shape = node.get_output_partial_shape(0)
-            channels = shape[1 if kind == "Convolution" else len(shape) - 1]
-            wide = channels.is_dynamic or channels.get_length() > _NARROW
-        else:
-            wide = False
-        if wide or name in before_wide:
-            before_wide |= {each.get_node().get_friendly_name() for each in node.input_values()}
-        if not wide and (kind in _LAYERS or name not in before_wide):
+        wide = False
+        if kind == "Convolution":
+            wide = node.get_output_shape(0)[1] > _NARROW
+        elif kind == "MatMul":
+            wide = min(node.get_input_shape(0)[-1], node.get_output_shape(0)[-1]) > _NARROW
+        if name in trunk or (wide and kind == "Convolution"):
+            trunk |= {each.get_node().get_friendly_name() for each in node.input_values()}
+        elif not wide:
             names.append(name)
     return names

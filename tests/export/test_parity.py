@@ -10,6 +10,7 @@ from cuspid_ensemble.runtimes.cpu import CpuNetwork, has_int8
 from cuspid_ensemble.study import PANORAMIC
 from cuspid_export import targets
 from cuspid_export.convert import convert
+from cuspid_export.cpu_int8 import quantise
 from cuspid_export.export import Order, export
 from cuspid_export.parity import breaches, measure_parity
 from cuspid_export.samples import Samples
@@ -93,3 +94,15 @@ def test_int8_is_kept_only_where_parity_holds(bundled, data, tmp_path):
     assert breaches(good.parity, good.precision) == []
     assert bad.precision == "fp32"
     assert not list((tmp_path / "blind").glob("*int8*"))
+
+
+@pytest.mark.skipif(not has_int8(), reason="this CPU has no VNNI")
+def test_int8_leaves_an_rtdetrs_box_arithmetic_alone(bundled, samples, tmp_path):
+    card, source = bundled.cards["rtdetr"], bundled.folder("rtdetr") / "model.onnx"
+    pixels = samples.on(card.canvas)
+
+    quantise(source, card, pixels, tmp_path / "int8.xml")
+
+    expected = CpuNetwork(source, exact=True)(pixels)
+    parity = measure_parity(CpuNetwork(tmp_path / "int8.xml"), pixels, expected, card)
+    assert parity["boxes_compared"] > parity["boxes_lost"] == 0
