@@ -44,7 +44,7 @@ def overhead(client: Client, paths: list[Path]) -> None:
     prepare, conclude = PANORAMIC.prepare, PANORAMIC.conclude
 
     def bare(data: bytes) -> str:
-        context, inputs = prepare(data, Options(), release)
+        context, inputs = prepare([data], Options(), release)
         outputs = {name: network(inputs[name]) for name, network in networks.items()}
         return conclude(context, outputs, release).model_dump_json()
 

@@ -13,6 +13,7 @@ from cuspid_ensemble.extras import needs_extra
 
 if TYPE_CHECKING:
     from cuspid.bench.measure import Benchmark
+    from cuspid.inputs import Case
 
 _MOST_FILES = 64
 
@@ -50,21 +51,23 @@ def bench(
     from cuspid.bench.measure import Benchmark, measure
     from cuspid.bench.memory import local_server
     from cuspid.inputs import file_bytes
-    from cuspid.synthetic import synthetic_png
+    from cuspid.synthetic import synthetic_input
     from cuspid.walk import walk
 
     if search and (server or not models):
         raise typer.BadParameter("--search needs --models, and no --server.")
-    files = [file_bytes(each.path) for each in itertools.islice(walk(paths or ()), _MOST_FILES)]
+    files: list[Case] = [
+        file_bytes(each.path) for each in itertools.islice(walk(paths or ()), _MOST_FILES)
+    ]
     if paths and not files:
         raise typer.BadParameter("there are no files to send.")
     out.mkdir(parents=True, exist_ok=True)
     if search and models:
-        _search(models, study, files or [synthetic_png(study)], seconds)
+        _search(models, study, files or [synthetic_input(study)], seconds)
 
     with connect(server, models, study) as client:
         client.fingerprint(study)
-        files = files or [synthetic_png(study, seed) for seed in range(3)]
+        files = files or [synthetic_input(study, seed) for seed in range(3)]
         load, process = Load(client, files, study), local_server(client.address)
         load.closed_loop(2, min(seconds, 0.5))
         levels = concurrency or ([] if rate else [1, 2, 4, 8])
@@ -80,7 +83,7 @@ def bench(
     raise typer.Exit(1 if any(each.failed for each in runs) else 0)
 
 
-def _search(models: Path, study: str, files: list[bytes], seconds: float) -> None:
+def _search(models: Path, study: str, files: list[Case], seconds: float) -> None:
     with needs_extra("server", "The search"):
         from cuspid_deploy.prepare import release_of
         from cuspid_deploy.search import search_serving

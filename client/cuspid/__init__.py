@@ -14,16 +14,18 @@ from cuspid_ensemble.errors import (
     UnreadableImage,
     UnsuitableImage,
 )
-from cuspid_ensemble.report import Check, Failure, Finding, Report, Tooth
+from cuspid_ensemble.report import Check, Classification, Failure, Finding, HeatMap, Report, Tooth
 
 __all__ = [
     "AsyncClient",
     "Check",
+    "Classification",
     "Client",
     "CuspidError",
     "DeadlineExceeded",
     "Failure",
     "Finding",
+    "HeatMap",
     "ImageTooLarge",
     "InputError",
     "InvalidOptions",

@@ -12,7 +12,7 @@ from tritonclient.grpc.aio import InferenceServerClient
 from tritonclient.utils import InferenceServerException
 
 from cuspid.client import IN_FLIGHT
-from cuspid.inputs import Image, source_of
+from cuspid.inputs import Case, source_of, volume_in
 from cuspid.wire import CHANNEL_SETTINGS, DEFAULT_ADDRESS, Call, Endpoint, Settings
 from cuspid_ensemble.errors import CuspidError
 from cuspid_ensemble.report import Failure, Report
@@ -38,8 +38,11 @@ class AsyncClient:
     async def close(self) -> None:
         await self.triton.close()
 
-    async def analyze(self, image: Image, **settings: Unpack[Settings]) -> Report:
+    async def analyze(self, image: Case, **settings: Unpack[Settings]) -> Report:
         call = Call(self._endpoint, settings)
+        if volume := await asyncio.to_thread(volume_in, image, call.study):
+            results = self.analyze_many(volume.files(), **settings)
+            return volume.report([volume.checked(each) async for each in results], source_of(image))
         request = await asyncio.to_thread(call.request, image)
         while True:
             try:
@@ -49,14 +52,14 @@ class AsyncClient:
             else:
                 return call.report(result, image)
 
-    async def try_analyze(self, image: Image, **settings: Unpack[Settings]) -> Report | Failure:
+    async def try_analyze(self, image: Case, **settings: Unpack[Settings]) -> Report | Failure:
         try:
             return await self.analyze(image, **settings)
         except CuspidError as error:
             return Failure.of(error, source_of(image))
 
     async def analyze_many(
-        self, images: Iterable[Image], *, in_flight: int = IN_FLIGHT, **settings: Unpack[Settings]
+        self, images: Iterable[Case], *, in_flight: int = IN_FLIGHT, **settings: Unpack[Settings]
     ) -> AsyncIterator[Report | Failure]:
         settings.setdefault("background", True)
         waiting: deque[asyncio.Task[Report | Failure]] = deque()

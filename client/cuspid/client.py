@@ -11,7 +11,7 @@ from tritonclient.grpc import InferenceServerClient
 from tritonclient.utils import InferenceServerException
 
 from cuspid.bounded import bounded_map
-from cuspid.inputs import Image, source_of
+from cuspid.inputs import Case, source_of, volume_in
 from cuspid.wire import CHANNEL_SETTINGS, DEFAULT_ADDRESS, Call, Endpoint, Settings
 from cuspid_ensemble.errors import CuspidError
 from cuspid_ensemble.report import Failure, Report
@@ -41,13 +41,19 @@ class Client:
     def close(self) -> None:
         self.triton.close()
 
-    def analyze(self, image: Image, **settings: Unpack[Settings]) -> Report:
-        """The report for a path, a file's bytes or an array. Raises a `CuspidError`."""
+    def analyze(self, image: Case, **settings: Unpack[Settings]) -> Report:
+        """The report for a path, a file's bytes or an array. Raises a `CuspidError`.
+
+        The periapical study takes two of those, and the sinus study also a series or its folder.
+        """
         call = Call(self._endpoint, settings)
+        if volume := volume_in(image, call.study):
+            results = self.analyze_many(volume.files(), **settings)
+            return volume.report([volume.checked(each) for each in results], source_of(image))
         result = _attempt(call, partial(self.triton.infer, **call.request(image)))
         return call.report(result, image)
 
-    def try_analyze(self, image: Image, **settings: Unpack[Settings]) -> Report | Failure:
+    def try_analyze(self, image: Case, **settings: Unpack[Settings]) -> Report | Failure:
         """As `analyze`, with a `Failure` in place of the exception."""
         try:
             return self.analyze(image, **settings)
@@ -55,7 +61,7 @@ class Client:
             return Failure.of(error, source_of(image))
 
     def analyze_many(
-        self, images: Iterable[Image], *, in_flight: int = IN_FLIGHT, **settings: Unpack[Settings]
+        self, images: Iterable[Case], *, in_flight: int = IN_FLIGHT, **settings: Unpack[Settings]
     ) -> Iterator[Report | Failure]:
         """One result for each image, in order, as background work. `images` is read lazily."""
         settings.setdefault("background", True)

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from tritonclient.grpc import MAX_GRPC_MESSAGE_SIZE, InferInput
 from tritonclient.utils import InferenceServerException
 
-from cuspid.inputs import Image, file_bytes, source_of
+from cuspid.inputs import Case, files_of, source_of
 from cuspid_ensemble import errors
 from cuspid_ensemble.cards import describe
 from cuspid_ensemble.release import no_model
@@ -27,7 +27,6 @@ CHANNEL_SETTINGS = [
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
 ]
-_INPUT_ERRORS = {kind.code: kind for kind in errors.InputError.__subclasses__()}
 _FIRST_CONTACT_S = 1.0
 
 
@@ -41,7 +40,7 @@ class Settings(TypedDict, total=False):
     detections: bool
     """Also report each detector's own boxes."""
     timeout_s: float
-    """For the whole call, retries included."""
+    """For the whole call, retries included; of a volume, for each slice."""
     background: bool
     """Let chairside requests go first."""
 
@@ -69,7 +68,7 @@ class Call:
     def left_s(self) -> float:
         return max(self._started + self._timeout_s - time.monotonic(), 1e-3)
 
-    def request(self, image: Image) -> dict[str, Any]:
+    def request(self, image: Case) -> dict[str, Any]:
         """The keywords for tritonclient's `infer`."""
         try:
             options = Options(
@@ -78,17 +77,20 @@ class Call:
             )
         except ValidationError as error:
             raise errors.InvalidOptions(describe(error)) from None
-        contents = {"IMAGE": file_bytes(image), "OPTIONS": options.model_dump_json().encode()}
+        contents = {
+            "IMAGE": files_of(image, self.study),
+            "OPTIONS": [options.model_dump_json().encode()],
+        }
         return {
             "model_name": self.study,
             "inputs": [
-                InferInput(name, [1], "BYTES").set_data_from_numpy(np.array([data], object))
+                InferInput(name, [len(data)], "BYTES").set_data_from_numpy(np.array(data, object))
                 for name, data in contents.items()
             ],
             "priority": 2 if self._settings.get("background") else 1,
         }
 
-    def report(self, result: Any, image: Image) -> Report:
+    def report(self, result: Any, image: Case) -> Report:
         self._endpoint.answered = True
         report = Report.model_validate_json(result.as_numpy("REPORT").item())
         return report.model_copy(update={"source": source_of(image)})
@@ -114,8 +116,8 @@ class Call:
         address = self._endpoint.address
         # Triton puts each enclosing ensemble's name before a step's message.
         coded = re.match(r"(?:in ensemble '\w+', )*([a-z_]+): (.*)", message, re.S)
-        if coded and coded[1] in _INPUT_ERRORS:
-            return _INPUT_ERRORS[coded[1]](coded[2])
+        if coded and issubclass(kind := errors.kind_of(coded[1]), errors.InputError):
+            return kind(coded[2])
         if "unknown model" in message and f"'{self.study}'" in message:
             return no_model(self.study)
         if status.endswith("DEADLINE_EXCEEDED"):

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from cuspid import Client
-from cuspid.synthetic import synthetic_png
+from cuspid.synthetic import synthetic_input
 from cuspid_ensemble.errors import (
     CuspidError,
     InputError,
@@ -41,7 +41,7 @@ class Analyst:
         self._spool, self._settings, self._alerts = spool, settings, alerts
         self._client = Client(address, timeout_s=settings.timeout_s)
         self._heartbeat = Client(address, timeout_s=min(settings.timeout_s, 3))
-        self._probe = synthetic_png(PANORAMIC.name)
+        self._probe = synthetic_input(PANORAMIC.name)
         self.doubted_since: float | None = time.monotonic()
         """When the server last came under doubt; None while it is trusted."""
 

@@ -9,7 +9,13 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from cuspid_ensemble.errors import CuspidError, InvalidModel, ServerUnavailable
-from cuspid_ensemble.release import CONFIG_FILE, Release, bundled_repository, current_releases
+from cuspid_ensemble.release import (
+    CONFIG_FILE,
+    Release,
+    bundled_repository,
+    current_releases,
+    no_model,
+)
 from cuspid_ensemble.runtimes import cache_folder
 from cuspid_ensemble.runtimes.gpu import gpu_name
 
@@ -19,14 +25,18 @@ _RUNTIMES = {"cpu": "OpenVINO on the CPU", "cuda": "PyTorch CUDA graphs", "tenso
 
 
 def releases_in(repository: Path | None) -> list[Release]:
-    releases = current_releases(repository or bundled_repository())
-    if not releases:
+    """The bundled release stands in for a study that the repository does not hold."""
+    own = current_releases(repository) if repository else []
+    if repository and not own:
         raise InvalidModel(f"{repository} is not a model repository. `cuspid export` makes one.")
-    return releases
+    return list({r.study: r for r in (*current_releases(bundled_repository()), *own)}.values())
 
 
 def release_of(repository: Path | None, study: str) -> Release:
-    return Release.current(releases_in(repository)[0].repository, study)
+    for release in releases_in(repository):
+        if release.study == study:
+            return release
+    raise no_model(study)
 
 
 def ready_here(release: Release) -> Release:

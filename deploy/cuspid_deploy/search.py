@@ -10,6 +10,7 @@ from pathlib import Path
 from cuspid import Client
 from cuspid.bench.load import Load
 from cuspid.bench.measure import measure
+from cuspid.inputs import Case
 from cuspid_deploy.embedded import EmbeddedServer
 from cuspid_deploy.prepare import ready_here
 from cuspid_ensemble.errors import InvalidOptions
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 _WORTHWHILE = 1.05  # Smaller gains are within the noise of a short run.
 
 
-def search_serving(release: Release, files: Sequence[bytes], duration_s: float) -> Serving:
+def search_serving(release: Release, files: Sequence[Case], duration_s: float) -> Serving:
     """One setting at a time, each on a fresh server, for throughput over single-image latency."""
     release, cores = ready_here(release), usable_cores()
     counts = [count for count in (1, 2, 4, 8, 16) if count <= cores]
@@ -46,7 +47,7 @@ def search_serving(release: Release, files: Sequence[bytes], duration_s: float) 
 
 
 def _merit(
-    release: Release, serving: Serving, files: Sequence[bytes], duration_s: float, concurrency: int
+    release: Release, serving: Serving, files: Sequence[Case], duration_s: float, concurrency: int
 ) -> float:
     with tempfile.TemporaryDirectory(prefix="cuspid-search-") as scratch:
         trial = with_settings(release, Path(scratch), serving=serving)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -39,14 +40,18 @@ class Canvas(BaseModel):
 
     width: int = Field(ge=16, le=4096)
     height: int = Field(ge=16, le=4096)
-    fit: Literal["letterbox", "stretch"]
+    fit: Literal["letterbox", "pad", "stretch"]
+    """`letterbox` fills the margins with grey, and `pad` with black."""
     resample: Literal["area", "linear", "bilinear", "bicubic"] = "area"
     """`linear` is OpenCV's, which skips pixels; `bilinear` and `bicubic` are Pillow's."""
-    levels: Literal["stretch", "as_is"] = "stretch"
+    levels: Literal["stretch", "as_is", "entropy"] = "stretch"
+    """`entropy` is `stretch`, then the periapical paper's enhancement."""
+    quarter_turns: int = Field(default=0, ge=0, le=3, exclude_if=operator.not_)
+    """Anticlockwise, before the picture is fitted."""
 
     def place(self, image_wh: tuple[int, int]) -> Placement:
         width, height = self.width, self.height
-        if self.fit == "letterbox":
+        if self.fit != "stretch":
             scale = min(width / image_wh[0], height / image_wh[1])
             width, height = (max(1, round(side * scale)) for side in image_wh)
         corner_xy = ((self.width - width) // 2, (self.height - height) // 2)

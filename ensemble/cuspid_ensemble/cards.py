@@ -14,6 +14,8 @@ from cuspid_ensemble.errors import InvalidModel
 CARD_FILE = "card.json"
 ONNX_FILE = "model.onnx"
 MAX_BATCH = 8
+EXACT = "/exact/"
+"""A graph's nodes with this in their names run in FP32, whatever the precision of the rest."""
 
 Evidence = Literal["clinical-labels", "model-labelled", "simulated", "phantom", "user-supplied"]
 Precision = Literal["fp32", "fp16", "bf16", "int8"]
@@ -122,14 +124,60 @@ class Restorer(Stored):
         return 1, self.height, self.width
 
 
-Output = TypeVar("Output", Detector, Classifier, Restorer)
+class Labeller(Stored):
+    """The probability of each class, of which none need be the sound one."""
+
+    layout: Literal["labels"] = "labels"
+    classes: tuple[str, ...] = Field(min_length=2)
+    groups: dict[str, str] = {}
+    """The clinical group of each class that has one."""
+    threshold: Probability = 0.5
+    """Below this probability it abstains."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.classes),)
+
+
+class Explainer(Stored):
+    """The probabilities of no lesion and of a lesion, then the lesion's heat map, row by row."""
+
+    layout: Literal["heat"] = "heat"
+    classes: tuple[Literal["no_lesion"], Literal["lesion"]] = ("no_lesion", "lesion")
+    rows: int = Field(gt=0)
+    columns: int = Field(gt=0)
+    threshold: Probability = 0.5
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.classes) + self.rows * self.columns,)
+
+
+class Locator(Stored):
+    """The probabilities of no tooth and of one on each side, then x0, y0, x1, y1 from 0 to 1."""
+
+    layout: Literal["side_and_box"] = "side_and_box"
+    classes: tuple[Literal["normal"], Literal["left"], Literal["right"]] = (
+        "normal",
+        "left",
+        "right",
+    )
+    threshold: Probability = 0.5
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.classes) + 4,)
+
+
+Layout = Detector | Classifier | Restorer | Labeller | Explainer | Locator
+Output = TypeVar("Output", bound=Layout)
 
 
 class Card(Stored):
     format: Literal[1] = 1
     architecture: str
     canvas: Canvas
-    output: Detector | Classifier | Restorer = Field(discriminator="layout")
+    output: Layout = Field(discriminator="layout")
     precision: Precision
     """How the weights in the ONNX file are stored."""
     sha256: str
@@ -138,6 +186,15 @@ class Card(Stored):
     licence: str
     validation: dict[str, float] = {}
     """Figures on val images, from training."""
+
+    @model_validator(mode="after")
+    def _maps_back(self) -> Self:
+        if isinstance(self.output, Explainer):
+            if self.canvas.fit != "stretch":
+                raise ValueError("a heat map needs the fit `stretch`")
+        elif self.canvas.quarter_turns:
+            raise ValueError("only the layout `heat` takes quarter_turns")
+        return self
 
     @property
     def max_batch(self) -> int:

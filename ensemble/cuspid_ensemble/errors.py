@@ -59,3 +59,8 @@ class ServerBusy(CuspidError):
 
 class DeadlineExceeded(CuspidError):
     code = "deadline_exceeded"
+
+
+def kind_of(code: str) -> type[CuspidError]:
+    kinds = (*CuspidError.__subclasses__(), *InputError.__subclasses__())
+    return next((each for each in kinds if vars(each).get("code") == code), CuspidError)

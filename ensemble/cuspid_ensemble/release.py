@@ -128,6 +128,7 @@ def current_releases(repository: Path) -> list[Release]:
 
 def no_model(study: str) -> ModelMissing:
     return ModelMissing(
-        f"No model is installed for the {study} study. Make one with `cuspid train`, or import "
-        "one with `cuspid export`, and serve it with --models."
+        f"No model is installed for the {study} study. Train one with `cuspid train {study} --data "
+        f"DIR --models models`, or import one with `cuspid export --study {study} --network FILE "
+        "--out models`. Then give `--models models` to serve, analyze or station."
     )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Literal
+import operator
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -15,6 +16,8 @@ IMPACTED = "impacted_tooth"
 Box = tuple[float, float, float, float]
 """x0, y0, x1, y1 in pixels of the image as a viewer shows it."""
 Angulation = Literal["vertical", "mesioangular", "horizontal", "distoangular", "inverted"]
+View = Literal["coronal", "sagittal"]
+VIEWS: tuple[View, View] = ("coronal", "sagittal")
 
 
 class Options(BaseModel):
@@ -39,6 +42,15 @@ class Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow")
 
 
+def _if_any(default: object = None) -> Any:
+    """A field that only some studies have, and that the others' JSON leaves out."""
+    return Field(default=default, exclude_if=operator.not_ if default is not None else _is_none)
+
+
+def _is_none(value: object) -> bool:
+    return value is None
+
+
 class ImageSize(Part):
     width: int
     height: int
@@ -48,18 +60,35 @@ class Finding(Part):
     label: str
     score: float
     box: Box
+    """The whole image, from a study that does not say where."""
     tooth: int | None = None
     angulation: Angulation | None = None
     """Winter's class, for third molars."""
     angle_deg: float | None = None
     """Between the long axes of the third and second molar; above 0 is mesial."""
+    group: str | None = _if_any()
+    """The clinical field that treats it."""
+    side: Literal["left", "right"] | None = _if_any()
+    """The patient's own."""
+    outline: list[tuple[float, float]] = _if_any([])
+    slices: list[int] = _if_any([])
+    """Those of a volume that it lies in, numbered from 1 at the feet."""
+    slice: int | None = _if_any()
+    """The one that `box` and `outline` are on."""
+    position_mm: float | None = _if_any()
+    """That slice's place on the patient's long axis, as the DICOM file gives it."""
 
     @property
     def title(self) -> str:
         """The finding as people should read it."""
         what = "impacted or unerupted" if self.label == IMPACTED else self.label.replace("_", " ")
-        named = f"{self.tooth} {what}" if self.tooth else what
-        return f"{named}, {self.angulation}" if self.angulation else named
+        parts = (
+            f"{self.tooth} {what}" if self.tooth else what,
+            self.angulation,
+            self.side and f"{self.side} sinus",
+            f"slices {self.slices[0]} to {self.slices[-1]}" if self.slices else None,
+        )
+        return ", ".join(filter(None, parts))
 
 
 class Tooth(Part):
@@ -80,6 +109,34 @@ class Check(Part):
     @property
     def is_fault(self) -> bool:
         return self.value not in ("ok", "not_assessed")
+
+
+class Classification(Part):
+    label: str | None
+    """None where the network abstains."""
+    score: float
+    """The probability of the label, or of the likeliest class."""
+    group: str | None = _if_any()
+    """It may be sure of the group even where it abstains."""
+    probabilities: dict[str, float]
+
+
+class HeatMap(Part):
+    """Grad-CAM: where the evidence for a lesion lies. It is coarse, and no outline."""
+
+    view: View
+    image: ImageSize
+    values: list[list[float]]
+    """Rows of cells that span the image, from 0 to 1 at the pair's hottest."""
+
+
+class Stack(Part):
+    """What a volume held."""
+
+    slices: int
+    spacing_mm: float | None
+    """Measured between the slices' positions; None where the files give none."""
+    missing: int
 
 
 class ModelInfo(Part):
@@ -109,6 +166,10 @@ class Report(Part):
     """Fields that are empty because they could not be judged, not because nothing was found."""
     notes: list[Note] = []
     detections: dict[str, list[Finding]] = {}
+    classifications: dict[str, Classification] = _if_any({})
+    """By network."""
+    heat_maps: list[HeatMap] = _if_any([])
+    volume: Stack | None = _if_any()
     models: dict[str, ModelInfo]
     notice: str = NOTICE
 
@@ -118,7 +179,8 @@ class Report(Part):
         if "findings" in self.withheld:
             return "Findings withheld: " + ", ".join(n.code.replace("_", " ") for n in self.notes)
         count = len(self.findings)
-        return f"{count} finding{'s' * (count > 1)}" if count else "Nothing found"
+        found = f"{count} finding{'s' * (count > 1)}" if count else "Nothing found"
+        return found + " in an incomplete series" * bool(self.volume and self.volume.missing)
 
     @property
     def evidence(self) -> str:

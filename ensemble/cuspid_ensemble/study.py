@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from cuspid_ensemble.arrays import Array
-from cuspid_ensemble.cards import Card, Classifier, Detector, Restorer
+from cuspid_ensemble.cards import (
+    Card,
+    Classifier,
+    Detector,
+    Explainer,
+    Labeller,
+    Layout,
+    Locator,
+    Restorer,
+)
+from cuspid_ensemble.intraoral.conditions import CLASSIFIERS
 from cuspid_ensemble.panoramic.checks import ADVICE, DETECTORS
 from cuspid_ensemble.release import Release
-from cuspid_ensemble.report import Options, Report
+from cuspid_ensemble.report import Box, ImageSize, ModelInfo, Options, Report
 
 RESTORE = "restore"
+Takes = Literal["image", "pair", "volume"]
 
 
 class Context(BaseModel):
@@ -23,14 +34,39 @@ class Context(BaseModel):
 
     options: Options
     image_wh: tuple[int, int]
+    second_wh: tuple[int, int] | None = None
+    """Of a pair's other image."""
     patient_right: Literal["image_left", "image_right"] | None = None
+    upside_down: bool = False
     age_years: float | None = None
 
+    @property
+    def whole_image(self) -> Box:
+        return 0, 0, *self.image_wh
 
-Prepare = Callable[[bytes, Options, Release], tuple[Context, dict[str, Array]]]
-"""From a file to each network's input, batch axis first."""
+    def threshold(self, usual: float) -> float:
+        return usual if self.options.min_score is None else self.options.min_score
+
+    def report(self, release: Release, **fields: Any) -> Report:
+        """A report with the fields that every study fills alike."""
+        return Report(
+            study=release.study,
+            image=ImageSize(width=self.image_wh[0], height=self.image_wh[1]),
+            laterality="from_dicom" if self.patient_right else "assumed",
+            patient_right=self.patient_right or "image_left",
+            models={
+                name: ModelInfo(version=str(release.number), evidence=card.evidence)
+                for name, card in release.cards.items()
+            },
+            **fields,
+        )
+
+
+Prepared = tuple[Context, dict[str, Array]]
+Prepare = Callable[[Sequence[bytes], Options, Release], Prepared]
+"""From a request's files to each network's input, batch axis first, and what is carried."""
 Conclude = Callable[[Context, Mapping[str, Array], Release], Report]
-"""From each network's output, batch axis first, to the report."""
+"""From each network's output, batch axis first, and what was carried, to the report."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +78,14 @@ class Study:
     """
 
     name: str
-    networks: Mapping[str, type[Detector | Classifier | Restorer]]
+    networks: Mapping[str, type[Layout]]
     """Every network that a release may hold."""
+    takes: Takes = "image"
+    """What one input is. A volume goes to the server slice by slice."""
+    views: int = 1
+    """How many canvases each network gets from one request, as one batch."""
+    carried: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    """The shapes of pictures that go from the first step straight to the last."""
     fused: tuple[str, ...] = ()
     """The detectors whose boxes are fused. They see the restored picture, if there is one."""
 
@@ -85,4 +127,9 @@ PANORAMIC = Study(
     },
     fused=DETECTORS,
 )
-STUDIES = {study.name: study for study in (PANORAMIC,)}
+INTRAORAL = Study("intraoral", dict.fromkeys(CLASSIFIERS, Labeller))
+PERIAPICAL = Study("periapical", {"lesion": Explainer}, takes="pair", views=2)
+SINUS = Study(
+    "sinus", {"ectopic": Locator}, takes="volume", views=6, carried={"picture": (256, 256)}
+)
+STUDIES = {study.name: study for study in (PANORAMIC, INTRAORAL, PERIAPICAL, SINUS)}

@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf import text_format
 from tritonclient.grpc.model_config_pb2 import ModelConfig
 
-from cuspid_ensemble.cards import Card
+from cuspid_ensemble.cards import MAX_BATCH, Card
 from cuspid_ensemble.release import Release
 from cuspid_ensemble.study import RESTORE, STUDIES
 
@@ -55,7 +55,7 @@ def ensemble_config(release: Release) -> str:
         release.study,
         {
             "platform": "ensemble",
-            "input": _REQUEST,
+            "input": _request(release),
             "output": [_tensor("REPORT")],
             "parameters": {"fingerprint": {"string_value": _fingerprint(release)}},
             "ensemble_scheduling": {"step": scheduled},
@@ -65,24 +65,25 @@ def ensemble_config(release: Release) -> str:
 
 def _python_steps(release: Release) -> dict[str, tuple[list[Tensor], list[Tensor]]]:
     """Inputs and outputs of each step that is no network. A network's tensors bear its name."""
-    cards, context = release.cards, _tensor("context")
-    pixels = {n: _tensor(n, "UINT8", (1, *_canvas_dims(card))) for n, card in cards.items()}
-    outputs = {n: _tensor(n, "FP32", (1, *card.output.shape)) for n, card in cards.items()}
-    refitted = [pixels.pop(name) for name in STUDIES[release.study].fed_by_restorer(release)]
-    steps = {"preprocess": (_REQUEST, [context, *pixels.values()])}
+    cards, study, context = release.cards, STUDIES[release.study], _tensor("context")
+    pixels = {n: _tensor(n, "UINT8", (study.views, *_canvas_dims(c))) for n, c in cards.items()}
+    outputs = {n: _tensor(n, "FP32", (study.views, *c.output.shape)) for n, c in cards.items()}
+    carried = [_tensor(name, "UINT8", dims) for name, dims in study.carried.items()]
+    refitted = [pixels.pop(name) for name in study.fed_by_restorer(release)]
+    steps = {"preprocess": (_request(release), [context, *pixels.values(), *carried])}
     if refitted:
         steps["refit"] = ([context, outputs.pop(RESTORE)], refitted)
-    return steps | {"report": ([context, *outputs.values()], [_tensor("REPORT")])}
+    return steps | {"report": ([context, *outputs.values(), *carried], [_tensor("REPORT")])}
 
 
 def _network(release: Release, card: Card) -> dict[str, Any]:
     manifest, pixels = release.manifest, _tensor("pixels", "UINT8", _canvas_dims(card))
-    on_gpu = manifest.target in ("cuda", "tensorrt")
+    on_gpu, views = manifest.target in ("cuda", "tensorrt"), STUDIES[release.study].views
     blank = {"data_type": pixels["data_type"], "dims": pixels["dims"], "zero_data": True}
     config = {
         "backend": "python",
         # A CPU gains little from a batch, and a long one would keep a chairside request waiting.
-        "max_batch_size": card.max_batch if on_gpu else min(card.max_batch, 2),
+        "max_batch_size": min(card.max_batch, MAX_BATCH if on_gpu else max(2, views)),
         "input": [pixels],
         "output": [_tensor("output", "FP32", card.output.shape)],
         "instance_group": [{"kind": "KIND_CPU", "count": manifest.serving.network_instances}],
@@ -128,6 +129,12 @@ def _fingerprint(release: Release) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
+def _request(release: Release) -> list[Tensor]:
+    """A pair's length is left open, so that a wrong one gets our own error and not Triton's."""
+    files = -1 if STUDIES[release.study].takes == "pair" else 1
+    return [_tensor("IMAGE", dims=(files,)), _tensor("OPTIONS") | {"optional": True}]
+
+
 def _canvas_dims(card: Card) -> tuple[int, ...]:
     return 1, card.canvas.height, card.canvas.width
 
@@ -139,6 +146,3 @@ def _tensor(name: str, kind: str = "STRING", dims: Sequence[int] = (1,)) -> Tens
 def _text(name: str, fields: dict[str, Any]) -> str:
     config = ModelConfig(name=name, **fields)
     return _HEADING + str(text_format.MessageToString(config, use_short_repeated_primitives=True))
-
-
-_REQUEST = [_tensor("IMAGE"), _tensor("OPTIONS") | {"optional": True}]

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from cuspid.client import Client
+from cuspid.inputs import Case
 from cuspid_ensemble.report import Failure
 
 _MOST_OPEN = 256
@@ -21,7 +22,7 @@ class Timing:
 
 
 class Load:
-    def __init__(self, client: Client, files: Sequence[bytes], study: str) -> None:
+    def __init__(self, client: Client, files: Sequence[Case], study: str) -> None:
         self.client, self.study = client, study
         self._files = itertools.cycle(files)
 

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import imagecodecs
 import numpy as np
@@ -22,6 +22,7 @@ from pydicom.filereader import data_element_generator, read_dataset, read_preamb
 
 from cuspid_ensemble.arrays import Array
 from cuspid_ensemble.errors import UnreadableImage, UnsuitableImage
+from cuspid_ensemble.imaging.dicom_frames import directions, frame_count, frame_size, frame_tags
 from cuspid_ensemble.imaging.dicom_tone import as_shown
 from cuspid_ensemble.imaging.picture import MAX_BYTES, Picture, check_bytes, check_pixels
 
@@ -40,29 +41,37 @@ def read_dicom(data: bytes) -> Picture:
     header, rest = read_header(data)
     if "Rows" not in header or "Columns" not in header:
         raise UnreadableImage("The DICOM file holds no picture, or is cut short before it.")
-    if (frames := int(header.get("NumberOfFrames") or 1)) > 1:
-        raise UnsuitableImage(f"The DICOM file holds {frames} frames, not one radiograph.")
+    if (frames := frame_count(header)) > 1:
+        raise UnsuitableImage(
+            f"The DICOM file holds {frames} frames, not one picture. A CBCT volume goes to the "
+            "sinus study, slice by slice."
+        )
     check_pixels(header.Columns, header.Rows)
     if header.get("SamplesPerPixel", 1) > 4:
         raise ValueError
+    header.update(frame_tags(header, 0))
     shown = as_shown(_stored_values(header, rest), header)
-    return Picture(shown, _patient_right(header), _age_years(header))
+    return Picture(shown, _patient_right(header), _age_years(header), directions(header))
 
 
-def read_header(data: bytes) -> tuple[Dataset, Any]:
+def read_header(file: bytes | BinaryIO) -> tuple[Dataset, Any]:
     """Everything before the pixels, and a stream that stands at them."""
-    stream = io.BytesIO(bytes(128) + data if data.startswith(b"DICM\x02\x00") else data)
-    if uid.DeflatedExplicitVRLittleEndian.encode() in data[:1024]:
+    stream = io.BytesIO(file) if isinstance(file, bytes) else file
+    start = stream.read(1024)
+    stream.seek(0)
+    if start.startswith(b"DICM\x02\x00"):
+        stream = io.BytesIO(bytes(128) + stream.read())
+    if uid.DeflatedExplicitVRLittleEndian.encode() in start:
         _check_inflated_size(stream)
     header = pydicom.dcmread(stream, force=True, stop_before_pixels=True)
     if "TransferSyntaxUID" not in header.file_meta:
         implicit = header.original_encoding[0]
         syntax = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
         header.file_meta.TransferSyntaxUID = syntax
-    return header, header.buffer
+    return header, header.buffer or stream
 
 
-def _check_inflated_size(stream: io.BytesIO) -> None:
+def _check_inflated_size(stream: BinaryIO) -> None:
     read_preamble(stream, force=True)
     meta = read_dataset(stream, False, True, stop_when=lambda tag, *_: tag.group != 2)
     if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
@@ -78,7 +87,7 @@ def _stored_values(header: Dataset, rest: Any) -> Array:
     # Only one element is read, so whatever follows the pixels does not matter.
     element = next(data_element_generator(rest, syntax.is_implicit_VR, syntax.is_little_endian))
     header[element.tag] = element
-    frame_bytes = header.Rows * header.Columns * header.SamplesPerPixel * header.BitsAllocated // 8
+    frame_bytes = frame_size(header)
     if not syntax.is_compressed:
         if (have := len(element.value or b"")) < frame_bytes * _chroma_share(header):
             raise UnreadableImage(

@@ -78,7 +78,7 @@ def _choose_voi(sample: Array, header: Dataset) -> Voi:
 def _stated_vois(header: Dataset) -> Iterator[Voi]:
     for index in range(len(header.get("VOILUTSequence") or ())):
         yield partial(_table, header, index)
-    centres, widths = (_numbers(header, name) for name in ("WindowCenter", "WindowWidth"))
+    centres, widths = (numbers(header, name) for name in ("WindowCenter", "WindowWidth"))
     function = header.get("VOILUTFunction")
     for centre, width in zip(centres, widths, strict=False):
         if function == "SIGMOID" and width > 0:
@@ -89,7 +89,7 @@ def _stated_vois(header: Dataset) -> Iterator[Voi]:
             yield partial(_linear, centre - width / 2, centre + width / 2 - 1)
 
 
-def _numbers(header: Dataset, name: str) -> list[float]:
+def numbers(header: Dataset, name: str) -> list[float]:
     try:
         return [float(value) for value in np.atleast_1d(header.get(name, ()))]
     except (TypeError, ValueError):  # Blank, or written with a decimal comma.

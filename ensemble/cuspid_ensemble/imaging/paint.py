@@ -10,6 +10,7 @@ from PIL import Image
 
 from cuspid_ensemble.arrays import Grey
 from cuspid_ensemble.canvas import Canvas
+from cuspid_ensemble.imaging.enhance import enhance
 from cuspid_ensemble.imaging.levels import stretch_levels
 
 _LETTERBOX_GREY = 114
@@ -28,6 +29,9 @@ def paint(
 
 
 def _paint(halvings: list[Grey], canvas: Canvas, image_wh: tuple[int, int]) -> Grey:
+    if turns := canvas.quarter_turns:
+        halvings = [np.ascontiguousarray(np.rot90(halvings[0], turns))]
+        image_wh = image_wh[::-1] if turns % 2 else image_wh
     image = halvings[0]
     placement = canvas.place(image_wh)
     size_wh = placement.size_wh
@@ -38,10 +42,13 @@ def _paint(halvings: list[Grey], canvas: Canvas, image_wh: tuple[int, int]) -> G
     else:
         resample = Image.Resampling[canvas.resample.upper()]
         fitted = np.asarray(Image.fromarray(image).resize(size_wh, resample))
-    if canvas.levels == "stretch":
+    if canvas.levels != "as_is":
         fitted = stretch_levels(fitted)
+    if canvas.levels == "entropy":
+        fitted = enhance(fitted)
     x, y = placement.corner_xy
-    sheet = np.full((canvas.height, canvas.width), _LETTERBOX_GREY, np.uint8)
+    margin = _LETTERBOX_GREY if canvas.fit == "letterbox" else 0
+    sheet = np.full((canvas.height, canvas.width), margin, np.uint8)
     sheet[y : y + size_wh[1], x : x + size_wh[0]] = fitted
     return sheet
 

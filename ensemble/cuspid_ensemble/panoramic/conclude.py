@@ -18,17 +18,7 @@ from cuspid_ensemble.panoramic.measure import measure
 from cuspid_ensemble.panoramic.numbering import Teeth, number_teeth
 from cuspid_ensemble.panoramic.quality import from_answer, judge
 from cuspid_ensemble.release import Release
-from cuspid_ensemble.report import (
-    IMPACTED,
-    Box,
-    Check,
-    Finding,
-    ImageSize,
-    ModelInfo,
-    Note,
-    Report,
-    Tooth,
-)
+from cuspid_ensemble.report import IMPACTED, Box, Check, Finding, Note, Report, Tooth
 from cuspid_ensemble.study import PANORAMIC, Context
 
 _FAINTEST_DETECTION = 0.001
@@ -68,11 +58,8 @@ def conclude(context: Context, outputs: Mapping[str, Array], release: Release) -
         fused, teeth = fused[fused.labels != IMPACTED], {}
     # Names and measurements rest on the teeth that pass the card's threshold, whatever is shown.
     sure = {number: each for number, each in teeth.items() if each.score >= numberer.threshold}
-    return Report(
-        study=release.study,
-        image=ImageSize(width=context.image_wh[0], height=context.image_wh[1]),
-        laterality="from_dicom" if context.patient_right else "assumed",
-        patient_right=context.patient_right or "image_left",
+    return context.report(
+        release,
         findings=_findings(fused, sure, context),
         teeth=[
             Tooth(number=number, score=round(tooth.score, 4), box=_shown(tooth.xyxy, context))
@@ -84,10 +71,6 @@ def conclude(context: Context, outputs: Mapping[str, Array], release: Release) -
         withheld=["findings", "teeth"] if dentition.is_fault else [],
         notes=[_MIXED_DENTITION] if dentition.is_fault else [],
         detections={n: _findings(seen[n], {}, context) for n in seen if options.detections},
-        models={
-            name: ModelInfo(version=str(release.number), evidence=card.evidence)
-            for name, card in cards.items()
-        },
     )
 
 

@@ -10,7 +10,7 @@ import cv2
 
 from cuspid_ensemble.arrays import Array
 from cuspid_ensemble.report import Options
-from cuspid_ensemble.serving.step import Step, text
+from cuspid_ensemble.serving.step import Step, text, texts
 
 
 class TritonPythonModel(Step):
@@ -21,5 +21,5 @@ class TritonPythonModel(Step):
 
     def run(self, request: Any) -> Mapping[str, Array | str]:
         options = Options.parse(text(request, "OPTIONS"))
-        context, inputs = self._prepare(text(request, "IMAGE"), options, self.release)
+        context, inputs = self._prepare(texts(request, "IMAGE"), options, self.release)
         return {"context": context.model_dump_json(), **inputs}

@@ -16,5 +16,6 @@ class TritonPythonModel(Step):
 
     def run(self, request: Any) -> Mapping[str, Array | str]:
         context = Context.model_validate_json(text(request, "context"))
-        outputs = {name: tensor(request, name) for name in self.release.cards if name != RESTORE}
+        names = (*self.release.cards, *self.study.carried)
+        outputs = {name: tensor(request, name) for name in names if name != RESTORE}
         return {"REPORT": self._conclude(context, outputs, self.release).model_dump_json()}

@@ -29,10 +29,14 @@ def tensor(request: Any, name: str) -> Array:
     return value
 
 
-def text(request: Any, name: str) -> bytes:
-    """The one string in a BYTES input; empty if an optional input was left out."""
+def texts(request: Any, name: str) -> list[bytes]:
+    """The strings in a BYTES input; none if an optional input was left out."""
     given = triton.get_input_tensor_by_name(request, name)
-    return b"" if given is None else bytes(given.as_numpy().item())
+    return [] if given is None else list(map(bytes, given.as_numpy()))
+
+
+def text(request: Any, name: str) -> bytes:
+    return b"".join(texts(request, name))
 
 
 def response(outputs: Mapping[str, Array | str]) -> Any:

@@ -1,0 +1,1 @@
+"""The intraoral study: which condition a bitewing or periapical radiograph shows."""

@@ -1,0 +1,1 @@
+"""The sinus study: teeth that lie in a maxillary sinus, on axial CBCT slices."""
