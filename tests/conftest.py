@@ -11,6 +11,7 @@ from cuspid_ensemble.release import Release, bundled_repository
 from cuspid_ensemble.study import PANORAMIC
 from saving import png
 
+pytest_plugins = ["trained"]
 silence_telemetry()
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +17,7 @@ from cuspid_ensemble.extras import needs_extra
 if TYPE_CHECKING:
     from cuspid import Client, Failure, Report
     from cuspid.batch import ToDicom
+    from cuspid.walk import Input
     from cuspid.wire import Settings
 
 Out = Annotated[
@@ -52,7 +53,7 @@ def analyze(
             raise typer.BadParameter("--dicom needs --out.")
         with needs_extra("station", "Writing DICOM"):
             from cuspid_station.dicom_out.objects import result_files as to_dicom
-    many = len(paths) > 1 or paths[0].is_dir()
+    many = len(paths) > (2 if study == "periapical" else 1) or paths[0].is_dir()
     settings: Settings = {"study": study, "min_score": min_score, "background": many}
     with ExitStack() as stack:
         results: Iterable[Report | Failure]
@@ -60,7 +61,7 @@ def analyze(
             client = stack.enter_context(connect(server, models, study))
             client.fingerprint(study)
         except CuspidError as error:
-            results = _all_failed(paths, out, error)
+            results = _all_failed(_inputs(paths, out, study), error)
         else:
             # Priority passes requests that wait, but shares the cores with those that run.
             in_flight = in_flight or (1 if server else 4)
@@ -68,7 +69,7 @@ def analyze(
             results = stack.enter_context(closing(analysed))
         from cuspid_cli.printing import Printer
 
-        with Printer(as_json, paths if many else None, out) as printer:
+        with Printer(as_json, _inputs(paths, out, study) if many else None) as printer:
             for result in results:
                 printer.show(result)
     if not printer.count:
@@ -97,23 +98,26 @@ def _results(
     in_flight: int,
     settings: Settings,
 ) -> Generator[Report | Failure, None, None]:
-    from cuspid.batch import analyze_into
+    from cuspid.batch import analyze_inputs
+    from cuspid.cases import cases
     from cuspid.results import ResultsFolder
     from cuspid.walk import walk
 
-    if out is None:
-        files = (each.path for each in walk(paths))
-        yield from client.analyze_many(files, in_flight=in_flight, **settings)
-        return
-    named = set(paths)
-    with closing(ResultsFolder(out)) as folder:
-        inputs = (i for i in walk(paths, out) if i.path in named or not folder.holds(i.path))
-        yield from analyze_into(client, inputs, folder, in_flight, to_dicom, **settings)
+    with closing(ResultsFolder(out)) if out else nullcontext() as folder:
+        files = (i for i in walk(paths, out) if i.named or not folder or not folder.holds(i.path))
+        inputs = cases(files, settings["study"])
+        yield from analyze_inputs(client, inputs, folder, in_flight, to_dicom, **settings)
 
 
-def _all_failed(paths: list[Path], out: Path | None, error: CuspidError) -> Iterator[Failure]:
-    from cuspid import Failure
-    from cuspid.inputs import source_of
+def _inputs(paths: list[Path], out: Path | None, study: str) -> Iterator[Input]:
+    from cuspid.cases import cases
     from cuspid.walk import walk
 
-    return (Failure.of(error, source_of(each.path)) for each in walk(paths, out))
+    yield from cases(walk(paths, out), study)
+
+
+def _all_failed(inputs: Iterable[Input], error: CuspidError) -> Iterator[Failure]:
+    from cuspid import Failure
+    from cuspid.inputs import source_of
+
+    return (Failure.of(error, source_of(each.path)) for each in inputs)

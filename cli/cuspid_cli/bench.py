@@ -47,18 +47,18 @@ def bench(
     ] = Path("cuspid-bench"),
 ) -> None:
     """Measure latency and throughput, and where the time goes."""
+    from cuspid.batch import load as load_input
     from cuspid.bench.load import Load
     from cuspid.bench.measure import Benchmark, measure
     from cuspid.bench.memory import local_server
-    from cuspid.inputs import file_bytes
+    from cuspid.cases import cases
     from cuspid.synthetic import synthetic_input
     from cuspid.walk import walk
 
     if search and (server or not models):
         raise typer.BadParameter("--search needs --models, and no --server.")
-    files: list[Case] = [
-        file_bytes(each.path) for each in itertools.islice(walk(paths or ()), _MOST_FILES)
-    ]
+    inputs = itertools.islice(cases(walk(paths or ()), study), _MOST_FILES)
+    files = [load_input(each, study) for each in inputs]
     if paths and not files:
         raise typer.BadParameter("there are no files to send.")
     out.mkdir(parents=True, exist_ok=True)

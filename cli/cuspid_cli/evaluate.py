@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cuspid_cli.shared import AsJson, Models, Server, connect
+from cuspid_cli.shared import AsJson, Models, Server, StudyName, connect
 from cuspid_ensemble.extras import needs_extra
 
 Labels = Annotated[
     list[Path],
-    typer.Argument(metavar="PATH...", exists=True, help="YOLO folders, COCO files or CSV files."),
+    typer.Argument(
+        metavar="PATH...", exists=True, help="YOLO or class folders, COCO or CSV files."
+    ),
 ]
-Split = Annotated[str, typer.Option(help="Of a YOLO folder or CSV file: val, test, train or all.")]
+Split = Annotated[str, typer.Option(help="Of a folder or CSV file: val, test, train or all.")]
 Images = Annotated[
     Path | None,
     typer.Option(metavar="DIR", exists=True, help="Where a COCO or CSV file's images are."),
@@ -23,32 +26,47 @@ Images = Annotated[
 
 def evaluate(
     paths: Labels,
+    study: StudyName = "panoramic",
     split: Split = "val",
     images: Images = None,
     server: Server = None,
     models: Models = None,
+    against: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", exists=True, help="Other models, to compare by Bowker's test."),
+    ] = None,
     as_json: AsJson = False,
     out: Annotated[Path, typer.Option(metavar="DIR", file_okay=False)] = Path("cuspid-evaluation"),
 ) -> None:
     """Measure accuracy on labelled images. Writes evaluation.json and evaluation.html."""
+    if against and study == "panoramic":
+        raise typer.BadParameter("--against is for the studies that give one answer an image.")
     with needs_extra("train", "Evaluation"):
-        from cuspid_training.evaluation import evaluate as evaluating
         from cuspid_training.evaluation.page import render
-        from cuspid_training.evaluation.sets import Sets
 
-    sets = Sets.read(paths, split, images)
+        folder = "evaluation" if study == "panoramic" else study
+        scoring = import_module(f"cuspid_training.{folder}.evaluate")
+
+    labels = scoring.read(paths, split, images)
     out.mkdir(parents=True, exist_ok=True)
-    with connect(server, models, "panoramic") as client:
-        evaluation = evaluating.evaluate(client, sets)
+    with connect(server, models, study) as client:
+        client.fingerprint(study)
+        evaluation = scoring.evaluate(client, labels)
+    if against:
+        with connect(None, against, study) as client:
+            evaluation.compare(scoring.evaluate(client, labels))
     (out / "evaluation.json").write_text(evaluation.model_dump_json(indent=2), "utf-8")
     (out / "evaluation.html").write_text(render(evaluation), "utf-8")
     if as_json:
         typer.echo(evaluation.model_dump_json(ensure_ascii=True))
         return
     for name, section in evaluation.sections.items():
-        typer.echo(f"{name}: {section.images} images, {section.positives} positives")
+        positives = "" if section.positives is None else f", {section.positives} positives"
+        typer.echo(f"{name}: {section.images} images{positives}")
         for key, figure in section.figures.items():
-            typer.echo(f"  {key:16}{figure}")
+            typer.echo(f"  {key:25}{figure}")
+    if evaluation.caveat:
+        typer.echo(evaluation.caveat)
     typer.echo(
         f"{len(evaluation.failed)} of {evaluation.images} images could not be analysed and "
         f"{evaluation.withheld} had findings withheld. See {out / 'evaluation.html'}"

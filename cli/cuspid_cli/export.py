@@ -30,6 +30,10 @@ def export(
     ] = None,
     teeth: Annotated[Path | None, _source("From `cuspid train teeth`.")] = None,
     restore: Annotated[Path | None, _source("A GFP-GAN, or from `cuspid train restore`.")] = None,
+    network: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[NAME=]FILE", help="For another --study, from `cuspid train`."),
+    ] = None,
     target: Annotated[Literal["cpu", "cuda", "tensorrt"], typer.Option()] = "cpu",
     precision: Annotated[
         Literal["int8", "fp16", "bf16", "fp32"] | None,
@@ -51,15 +55,16 @@ def export(
 ) -> None:
     """Convert checkpoints, prove that their answers are unchanged, and install them.
 
-    Every network also takes an ONNX file with a card. Those not given are the bundled ones.
+    Every network also takes an ONNX file with a card. Those not given are the bundled ones, or
+    for a study that has none, those already in --out.
     """
     if any(each.count("=") != 1 for each in rename or ()):
         raise typer.BadParameter("--rename takes OLD=NEW.")
     with needs_extra("server", "Exporting"):
         from cuspid_deploy.prepare import release_of
         from cuspid_export import export as exporting
-        from cuspid_export.repository import roll_back
-        from cuspid_export.sources.detect import quality_sources
+        from cuspid_export.repository import current_or_none, roll_back
+        from cuspid_export.sources.detect import named_sources, quality_sources
 
     if rollback:
         typer.echo(f"Release {roll_back(out, study).number} is current again.")
@@ -68,17 +73,20 @@ def export(
     order = exporting.Order(
         study,
         target,
-        base=release_of(base, study),
+        base=release_of(base, study)
+        if base or study == "panoramic"
+        else current_or_none(out, study),
         sources={name: path for name, path in given.items() if path}
-        | quality_sources(quality or ()),
+        | quality_sources(quality or ())
+        | named_sources(network or (), study),
         precision=precision,
         samples=samples or (),
         renames=dict(each.split("=") for each in rename or ()),
     )
-    _show(exporting.export(order, out), real=bool(samples))
+    show_release(exporting.export(order, out), real=bool(samples))
 
 
-def _show(release: Release, real: bool) -> None:
+def show_release(release: Release, real: bool) -> None:
     from rich.table import Table
 
     from cuspid_cli.printing import plain_console

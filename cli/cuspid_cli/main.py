@@ -22,7 +22,7 @@ app = typer.Typer(
 for command in (
     *(analyze.demo, analyze.analyze, serve.serve, bench.bench, export.export),
     *(station.station, station.audit, station.dataset),
-    *(train.train, evaluate.evaluate, evaluate.tune),
+    *(train.train, train.phantoms, evaluate.evaluate, evaluate.tune),
 ):
     app.command()(command)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Self
 
 from rich.console import Console
@@ -12,16 +12,15 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
-from cuspid.walk import walk
 from cuspid_ensemble.report import NOTICE, Failure, Report
 
 
 class Printer:
     """Results go to standard output; a progress bar to standard error, if it is a terminal."""
 
-    def __init__(self, as_json: bool, batch: list[Path] | None, out: Path | None) -> None:
+    def __init__(self, as_json: bool, batch: Iterable[object] | None) -> None:
         self.count = self.failed = 0
-        self._as_json, self._batch, self._out = as_json, batch, out
+        self._as_json, self._batch = as_json, batch
         self._progress = Progress(
             *Progress.get_default_columns(),
             MofNCompleteColumn(),
@@ -63,7 +62,7 @@ class Printer:
             self._console.print(_table(result), "")
 
     def _count_inputs(self) -> None:
-        self._progress.update(self._task, total=sum(1 for _ in walk(self._batch or (), self._out)))
+        self._progress.update(self._task, total=sum(1 for _ in self._batch or ()))
 
 
 def plain_console() -> Console:
@@ -76,8 +75,16 @@ def _table(report: Report) -> Table:
     table.add_column(style="dim", no_wrap=True)
     table.add_row("findings", report.summary)
     for finding in report.findings:
-        place = "at {:.0f}, {:.0f} to {:.0f}, {:.0f}".format(*finding.box)
-        table.add_row("", Text(f"{finding.title} ({finding.score:.2f}) {place}", "yellow"))
+        place = " at {:.0f}, {:.0f} to {:.0f}, {:.0f}".format(*finding.box)
+        place *= report.is_located(finding)
+        table.add_row("", Text(f"{finding.title} ({finding.score:.2f}){place}", "yellow"))
+    for name, answer in report.classifications.items():
+        words = (answer.label or "unsure", answer.group)
+        said = ", ".join(dict.fromkeys(filter(None, words)))
+        table.add_row(name.replace("_", " "), f"{said} ({answer.score:.2f})".replace("_", " "))
+    if stack := report.volume:
+        spacing = f"{stack.spacing_mm:g} mm apart" if stack.spacing_mm else "of unknown spacing"
+        table.add_row("volume", f"{stack.slices} slices {spacing}")
     for note in report.notes:
         table.add_row("note", Text(note.message, "yellow"))
     if report.teeth:
@@ -86,6 +93,7 @@ def _table(report: Report) -> Table:
         score = "" if check.score is None else f" ({check.score:.2f})"
         verdict = Text(check.value.replace("_", " ") + score, "red" if check.is_fault else "")
         table.add_row(name.replace("_", " "), verdict.append(f" {check.advice or ''}", "default"))
-    table.add_row("left and right", report.laterality.replace("from_dicom", "from DICOM"))
+    if report.has_sides:
+        table.add_row("left and right", report.laterality.replace("from_dicom", "from DICOM"))
     table.add_row("evidence", report.evidence)
     return table

@@ -3,57 +3,73 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Unpack
 
 from cuspid.bounded import bounded_map
 from cuspid.client import IN_FLIGHT, Client
-from cuspid.inputs import file_bytes, source_of
+from cuspid.inputs import Case, file_bytes, source_of, volume_in
 from cuspid.results import ResultsFolder
 from cuspid.walk import Input
 from cuspid.wire import Settings
 from cuspid_ensemble.errors import CuspidError
 from cuspid_ensemble.report import Failure, Report
 
-ToDicom = Callable[[bytes, Report, bytes], dict[str, bytes]]
-"""From an image, its report and its overlay to DICOM files, by suffix."""
+ToDicom = Callable[[Case, Report, bytes], dict[str, bytes]]
+"""From an input, its report and its overlay to DICOM files, by suffix."""
 
 
-def analyze_into(
+def analyze_inputs(
     client: Client,
     inputs: Iterable[Input],
-    results: ResultsFolder,
+    results: ResultsFolder | None,
     in_flight: int = IN_FLIGHT,
     to_dicom: ToDicom | None = None,
     **settings: Unpack[Settings],
 ) -> Iterator[Report | Failure]:
     """One result for each input, in order. What is already in `results` is not done again."""
-    from cuspid.overlay import draw_overlay
-
-    models = client.fingerprint(settings.get("study", "panoramic"))
+    study = settings.get("study", "panoramic")
+    models = client.fingerprint(study)
+    if results:
+        from cuspid.overlay import draw_overlay
 
     def work(item: Input) -> Report | Failure:
-        stamp = f"{_version_of(item.path)} {models} {settings.get('min_score')}"
+        stamp = f"{_version_of(item)} {models} {settings.get('min_score')}"
         stamp += " dicom" if to_dicom else ""
         named = {"source": source_of(item.path)}
-        if stored := results.finished(item, stamp):
+        if results and (stored := results.finished(item, stamp)):
             return stored.model_copy(update=named)
         result: Report | Failure
+        overlay = dicom = None
         try:
-            data = file_bytes(item.path)
-            result = client.analyze(data, **settings).model_copy(update=named)
-            overlay = draw_overlay(data, result)
-            dicom = to_dicom(data, result, overlay) if to_dicom else None
+            case = load(item, study)
+            result = client.analyze(case, **settings).model_copy(update=named)
+            overlay = draw_overlay(case, result) if results else None
+            dicom = to_dicom(case, result, overlay) if to_dicom and overlay else None
         except CuspidError as error:
-            result, overlay, dicom = Failure.of(error, named["source"]), None, None
-        results.save(item, stamp, result, overlay, dicom)
+            result, overlay = Failure.of(error, named["source"]), None
+        if results:
+            results.save(item, stamp, result, overlay, dicom)
         return result
 
     return bounded_map(work, inputs, in_flight)
 
 
-def _version_of(path: Path) -> str:
+def load(item: Input, study: str) -> Case:
+    """Read once, so that a report and its overlay are of one file. A volume stays on disk."""
+    if volume := volume_in(item.parts or item.path, study):
+        return volume
+    return tuple(map(file_bytes, item.parts)) or file_bytes(item.path)
+
+
+def _version_of(item: Input) -> str:
+    versions = " ".join(map(_file_version, item.files))
+    return hashlib.sha256(versions.encode()).hexdigest() if item.parts else versions
+
+
+def _file_version(path: Path) -> str:
     with contextlib.suppress(OSError):
         status = path.stat()
         return f"{status.st_size} {status.st_mtime_ns}"

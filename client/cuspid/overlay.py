@@ -10,43 +10,37 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
-from cuspid.inputs import Image, file_bytes
+from cuspid.inputs import Case
+from cuspid.panels import Panel, lay_out
 from cuspid_ensemble.arrays import Array
-from cuspid_ensemble.imaging.read import read_image
-from cuspid_ensemble.report import NOTICE, Report
+from cuspid_ensemble.report import NOTICE, Finding, Report
+from cuspid_ensemble.study import PANORAMIC
 
 Colour = tuple[int, int, int]
 _FINDING: Colour = (255, 176, 46)
 _TOOTH: Colour = (120, 214, 255)
 _FAULT: Colour = (255, 128, 116)
+_OUTLINE: Colour = (90, 230, 130)
+_HEAT: Colour = (255, 96, 32)
 _PLAIN: Colour = (228, 232, 238)
 _FAINT: Colour = (160, 168, 180)
 
 
-def draw_overlay(image: Image, report: Report) -> bytes:
-    """A PNG file of the image's own size, with the report drawn on it."""
-    sheet = _Sheet(read_image(file_bytes(image)).pixels)
-    named = {finding.tooth for finding in report.findings}
-    for tooth in report.teeth:
-        x0, y0, x1, y1 = tooth.box
-        if tooth.number not in named:
-            y, anchor = (y0, "md") if tooth.number < 30 else (y1, "ma")
-            sheet.write(str(tooth.number), ((x0 + x1) / 2, y), anchor, _TOOTH, 0.72, plate=False)
-    for finding in report.findings:
-        x0, y0, x1, y1 = finding.box
-        sheet.frame(finding.box, _FINDING)
-        # Labels go outwards and away from the bite, where they hide no other tooth.
-        upper = finding.tooth < 30 if finding.tooth else y0 + y1 < sheet.height
-        x, side = (x1, "r") if x0 + x1 < sheet.width else (x0, "l")
-        y, edge = (y0 - sheet.unit, "d") if upper else (y1 + sheet.unit, "a")
-        label = f"{finding.title}  {finding.score:.2f}".replace(", ", "\n")
-        sheet.write(label, (x, y), side + edge, _FINDING)
+def draw_overlay(image: Case, report: Report) -> bytes:
+    """A PNG file with the report drawn on it. A panoramic keeps its own size."""
+    grey, panels = lay_out(image, report)
+    sheet = _Sheet(grey)
+    if report.study == PANORAMIC.name:
+        _draw_teeth(sheet, report)
+    for panel, heat_map in zip(panels, report.heat_maps, strict=False):
+        # The map has a hottest cell even on a sound root, so it fades with the lesion's score.
+        lesion = report.classifications["lesion"].probabilities["lesion"]
+        sheet.tint(panel, np.array(heat_map.values, np.float32) * lesion)
+    for panel in panels:
+        _draw_panel(sheet, panel, report)
 
-    sides = "RL" if report.patient_right == "image_left" else "LR"
-    basis = report.laterality.replace("_", " ").replace("dicom", "DICOM")
-    sheet.write(f"{sides[0]} ({basis})", (0, 0), "la", _PLAIN, 1.2)
-    sheet.write(f"{sides[1]} ({basis})", (sheet.width, 0), "ra", _PLAIN, 1.2)
-    sheet.write(report.summary, (sheet.width / 2, 0), "ma", _PLAIN)
+    lines = [report.summary, *(_line(f) for f in report.findings if not report.is_located(f))]
+    sheet.write("\n".join(lines), (sheet.width / 2, 0), "ma", _PLAIN)
     bottom = sheet.write(
         f"{report.evidence}\n{NOTICE}", (sheet.width, sheet.height), "rd", _FAINT, 0.66
     )
@@ -58,17 +52,61 @@ def draw_overlay(image: Image, report: Report) -> bytes:
     return bytes(kornia_rs.image.Image.fromarray(sheet.rgb).encode("png", compress_level=1))
 
 
+def _draw_teeth(sheet: _Sheet, report: Report) -> None:
+    named = {finding.tooth for finding in report.findings}
+    for tooth in report.teeth:
+        x0, y0, x1, y1 = tooth.box
+        if tooth.number not in named:
+            y, anchor = (y0, "md") if tooth.number < 30 else (y1, "ma")
+            sheet.write(str(tooth.number), ((x0 + x1) / 2, y), anchor, _TOOTH, 0.72, plate=False)
+
+
+def _draw_panel(sheet: _Sheet, panel: Panel, report: Report) -> None:
+    (left, top), (width, height) = panel.corner_xy, panel.size_wh
+    for finding in report.findings:
+        if finding.slice == panel.slice and report.is_located(finding):
+            x0, y0, x1, y1 = box = tuple(panel.place(finding.box).ravel())
+            sheet.frame(box, _FINDING)
+            sheet.trace(panel.place(finding.outline), _OUTLINE)
+            # Labels go outwards and away from the bite, where they hide no other tooth.
+            upper = finding.tooth < 30 if finding.tooth else y0 + y1 < 2 * top + height
+            x, side = (x1, "r") if x0 + x1 < 2 * left + width else (x0, "l")
+            y, edge = (y0 - sheet.unit, "d") if upper else (y1 + sheet.unit, "a")
+            sheet.write(_line(finding).replace(", ", "\n"), (x, y), side + edge, _FINDING)
+    if panel.caption:
+        sheet.write(panel.caption, (left, top + height - 3 * sheet.unit), "ld", _PLAIN)
+    if report.has_sides:
+        sides = "RL" if report.patient_right == "image_left" else "LR"
+        basis = report.laterality.replace("_", " ").replace("dicom", "DICOM")
+        y = top + 2 * sheet.unit * (report.study != PANORAMIC.name)  # Below the summary.
+        sheet.write(f"{sides[0]} ({basis})", (left, y), "la", _PLAIN, 1.2)
+        sheet.write(f"{sides[1]} ({basis})", (left + width, y), "ra", _PLAIN, 1.2)
+
+
+def _line(finding: Finding) -> str:
+    return f"{finding.title}  {finding.score:.2f}"
+
+
 class _Sheet:
     """Text is rendered in small patches, so a large image is never copied whole."""
 
     def __init__(self, grey: Array) -> None:
         self.rgb = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
         self.height, self.width = grey.shape
-        self.unit = max(11, self.width // 76)
+        self.unit = max(11, self.width // 76, self.height // 40)
 
     def frame(self, box: tuple[float, ...], colour: Colour) -> None:
         x0, y0, x1, y1 = map(round, box)
         cv2.rectangle(self.rgb, (x0, y0), (x1, y1), colour, max(1, self.unit // 9))
+
+    def trace(self, outline: Array, colour: Colour) -> None:
+        cv2.polylines(self.rgb, [outline.astype(np.int32)], True, colour, max(1, self.unit // 9))
+
+    def tint(self, panel: Panel, heat: Array) -> None:
+        (x, y), (width, height) = panel.corner_xy, panel.size_wh
+        share = 0.55 * cv2.resize(heat, panel.size_wh, interpolation=cv2.INTER_CUBIC).clip(0, 1)
+        patch = self.rgb[y : y + height, x : x + width]
+        patch[:] = cv2.blendLinear(patch, np.full_like(patch, _HEAT), 1 - share, share)
 
     def write(
         self,

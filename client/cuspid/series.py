@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import BinaryIO
 
 from pydicom.dataset import Dataset
 
@@ -46,7 +45,7 @@ class Place:
 
 
 @contextmanager
-def opened(image: Image) -> Iterator[BinaryIO]:
+def opened(image: Image) -> Iterator[io.BufferedReader | io.BytesIO]:
     if isinstance(image, str | os.PathLike):
         with Path(image).open("rb") as file:
             yield file

@@ -15,7 +15,7 @@ from cuspid.walk import walk
 from cuspid_ensemble.errors import InputError, UnreadableImage, UnsuitableImage, kind_of
 from cuspid_ensemble.imaging.dicom import read_header
 from cuspid_ensemble.imaging.dicom_frames import split_frames
-from cuspid_ensemble.report import Failure, Report, Stack
+from cuspid_ensemble.report import Failure, Report
 from cuspid_ensemble.sinus.join import join_slices
 
 
@@ -78,9 +78,8 @@ class Volume:
         reports = [r if isinstance(r := by_place[each], Report) else None for each in self.places]
         if len({(r.image.width, r.image.height) for r in reports if r}) > 1:
             raise UnsuitableImage("The slices differ in size, so they are not one volume.")
-        missing = self._missing + len(damaged)
-        stack = Stack(slices=len(reports), spacing_mm=self._spacing_mm, missing=missing)
-        joined = join_slices(reports, [each.position_mm for each in self.places], stack)
+        positions_mm = [each.position_mm for each in self.places]
+        joined = join_slices(reports, positions_mm, self._spacing_mm, self._missing + len(damaged))
         return joined.model_copy(update={"source": source})
 
     def _whole(self, part: int) -> bytes:

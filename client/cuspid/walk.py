@@ -15,6 +15,14 @@ class Input:
     path: Path
     name: Path
     """Its place below the folder that was named, which its results keep."""
+    parts: tuple[Path, ...] = ()
+    """The files of a pair or a series, which `path` then stands for."""
+    named: bool = False
+    """Whether the user gave this very file, and not its folder."""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.parts or (self.path,)
 
 
 def walk(paths: Iterable[Path], skip: Path | None = None) -> Iterator[Input]:
@@ -24,7 +32,7 @@ def walk(paths: Iterable[Path], skip: Path | None = None) -> Iterator[Input]:
             for file in _files(path, frozenset([skip.resolve()] if skip else [])):
                 yield Input(file, file.relative_to(path) if file != path else Path(path.name))
         else:
-            yield Input(path, Path(path.name))
+            yield Input(path, Path(path.name), named=True)
 
 
 def _files(folder: Path, closed: frozenset[Path]) -> Iterator[Path]:

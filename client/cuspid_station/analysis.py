@@ -15,7 +15,6 @@ from cuspid_ensemble.errors import (
     ServerBusy,
     UnsuitableImage,
 )
-from cuspid_ensemble.release import no_model
 from cuspid_ensemble.report import Failure, Report
 from cuspid_ensemble.study import PANORAMIC
 from cuspid_station.alerts import Alerts, safe_words
@@ -88,16 +87,21 @@ class Analyst:
         try:
             if exposure.study is None:
                 raise UnsuitableImage("Its DICOM modality is not that of a dental X-ray.")
-            if exposure.study == VOLUME_STUDY:  # No study joins slices into one report.
-                raise no_model(VOLUME_STUDY)
-            image = self._spool.image(exposure)
-            return "analysed", self._client.analyze(image, study=exposure.study)
-        except (ModelMissing, UnsuitableImage) as error:
-            if isinstance(error, ModelMissing) and exposure.study == PANORAMIC.name:
+            if volume := exposure.study == VOLUME_STUDY:
+                self._client.fingerprint(VOLUME_STUDY)  # Before hundreds of headers are read.
+            case = self._spool.case(exposure)
+            return "analysed", self._client.analyze(case, study=exposure.study, background=volume)
+        except ModelMissing as error:
+            if exposure.study == PANORAMIC.name:
                 raise  # It was there a moment ago, so the server is on its way down.
             return "no_model", Failure.of(error, None)
         except InputError as error:
-            return "failed", Failure.of(error, None)
+            # Whatever names no study is tried as a panoramic, so its refusal is no failure.
+            guessed = isinstance(error, UnsuitableImage) and exposure.study in (
+                None,
+                PANORAMIC.name,
+            )
+            return "no_model" if guessed else "failed", Failure.of(error, None)
 
     def _finish(self, exposure: Exposure, state: State, result: Report | Failure) -> None:
         targets: list[Target] = ["out"] if self._settings.out else []

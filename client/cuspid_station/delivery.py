@@ -10,6 +10,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from cuspid.inputs import Case
 from cuspid.overlay import draw_overlay
 from cuspid.results import ResultsFolder
 from cuspid.walk import Input
@@ -28,7 +29,7 @@ class Unreachable(CuspidError):
 @dataclass(frozen=True)
 class Courier:
     target: Target
-    send: Callable[[Exposure, bytes], None]
+    send: Callable[[Exposure, Case], None]
     """Takes the exposure and its image. Doing it twice leaves what doing it once does."""
     spool: Spool
     alerts: Alerts
@@ -40,7 +41,7 @@ class Courier:
         if not (exposure := next(self.spool.select(query, self.target, time.time()), None)):
             return False
         try:
-            self.send(exposure, self.spool.image(exposure))
+            self.send(exposure, self.spool.case(exposure))
         except Exception as error:
             self.alerts.set(self.target, safe_words(error))
             if isinstance(error, Unreachable):
@@ -71,7 +72,7 @@ class Courier:
         )
 
 
-def write_result(folder: Path, exposure: Exposure, image: bytes) -> None:
+def write_result(folder: Path, exposure: Exposure, image: Case) -> None:
     assert exposure.result is not None
     try:
         results = ResultsFolder(folder)  # Opened each time, because a share may come and go.

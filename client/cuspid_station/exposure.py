@@ -8,10 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from cuspid_ensemble.panoramic.checks import ADVICE, HEADS
 from cuspid_ensemble.report import Failure, Report
+from cuspid_ensemble.study import PERIAPICAL, SINUS
 
 State = Literal["waiting", "analysed", "no_model", "failed", "set_aside"]
 Target = Literal["out", "pacs"]
-VOLUME_STUDY = "sinus"
+VOLUME_STUDY, PAIR_STUDY = SINUS.name, PERIAPICAL.name
 ToothNumber = Annotated[str, Field(pattern="^[1-4][1-8]$")]
 
 
@@ -42,7 +43,8 @@ class Judgement(BaseModel):
         if report is None:
             return not (self.checks or self.findings or self.missed or self.nothing_found)
         return (
-            self.findings.keys() <= set(range(len(report.findings)))
+            self.checks.keys() <= report.quality.keys()
+            and self.findings.keys() <= set(range(len(report.findings)))
             and self.missed.keys() <= {str(tooth.number) for tooth in report.teeth}
             and not (self.nothing_found and (report.findings or report.withheld))
         )
@@ -75,7 +77,7 @@ class Listed(BaseModel):
 
 
 class Exposure(Listed):
-    """One image, or one CBCT series."""
+    """One image, one pair of slices, or one CBCT series."""
 
     key: str = Field(exclude=True)
     """The same whenever the same exposure is sent."""

@@ -8,6 +8,7 @@ from pydicom import uid
 from pynetdicom import AE
 from pynetdicom.status import code_to_category
 
+from cuspid.inputs import Case
 from cuspid.overlay import draw_overlay
 from cuspid_ensemble.errors import CuspidError
 from cuspid_station.delivery import Unreachable
@@ -16,7 +17,7 @@ from cuspid_station.exposure import Exposure
 from cuspid_station.settings import StationSettings
 
 
-def store_result(settings: StationSettings, exposure: Exposure, image: bytes) -> None:
+def store_result(settings: StationSettings, exposure: Exposure, image: Case) -> None:
     peer, report = settings.pacs, exposure.report
     assert peer and report and exposure.analysed
     entity = AE(settings.ae_title)

@@ -9,13 +9,24 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
+from cuspid.inputs import Case
 from cuspid_ensemble.errors import CuspidError
 from cuspid_ensemble.report import Failure, Report
 from cuspid_station.database import Database
-from cuspid_station.exposure import VOLUME_STUDY, Exposure, Judgement, Listed, State, Target
+from cuspid_station.exposure import (
+    PAIR_STUDY,
+    VOLUME_STUDY,
+    Exposure,
+    Judgement,
+    Listed,
+    State,
+    Target,
+)
 from cuspid_station.intake.arrival import Arrival
+from cuspid_station.several import pair_key, stored_case
 
 _LONGEST_LIST = 300
 
@@ -35,6 +46,8 @@ class Spool:
         """
         try:
             with self.database.transaction():
+                if arrival.study == PAIR_STUDY:
+                    arrival = replace(arrival, key=pair_key(self.database, arrival))
                 known = self._run("SELECT id, stored FROM exposures WHERE key = ?", arrival.key)
                 if known and (
                     known[0]["stored"] is None
@@ -50,7 +63,8 @@ class Spool:
                     "INSERT INTO files VALUES (?, ?, ?)", arrival.digest, arrival.key, arrival.data
                 )
                 self._run("DELETE FROM deliveries WHERE key = ?", arrival.key)
-                due = time.time() + quiet_s if arrival.study == VOLUME_STUDY else 0
+                more = arrival.study == VOLUME_STUDY or (arrival.study == PAIR_STUDY and not known)
+                due = time.time() + quiet_s if more else 0
                 self._run("UPDATE exposures SET files = files + 1 WHERE key = ?", arrival.key)
                 self._set(arrival.key, stored=time.time(), **_waiting(due))
                 return str(identifier)
@@ -85,6 +99,10 @@ class Spool:
         query = "SELECT data FROM files WHERE key = ? ORDER BY rowid LIMIT 1 OFFSET ?"
         rows = self._run(query, exposure.key, exposure.files // 2)
         return bytes(rows[0][0]) if rows else b""
+
+    def case(self, exposure: Exposure) -> Case:
+        """What is analysed: the file, the pair, or the series."""
+        return stored_case(self.database, exposure) if exposure.files > 1 else self.image(exposure)
 
     def claim(self, lease_s: float, *, retries: bool) -> Exposure | None:
         """The newest exposure that is due. The attempt counts even if it ends the process."""

@@ -15,7 +15,7 @@ CARD_FILE = "card.json"
 ONNX_FILE = "model.onnx"
 MAX_BATCH = 8
 EXACT = "/exact/"
-"""A graph's nodes with this in their names run in FP32, whatever the precision of the rest."""
+"""Nodes with this in their names take a trunk's last feature map, and run in FP32 on any target."""
 
 Evidence = Literal["clinical-labels", "model-labelled", "simulated", "phantom", "user-supplied"]
 Precision = Literal["fp32", "fp16", "bf16", "int8"]

@@ -137,6 +137,8 @@ class Stack(Part):
     spacing_mm: float | None
     """Measured between the slices' positions; None where the files give none."""
     missing: int
+    middle: int
+    """The slice to show when nothing is found: the middle one of those analysed."""
 
 
 class ModelInfo(Part):
@@ -181,6 +183,14 @@ class Report(Part):
         count = len(self.findings)
         found = f"{count} finding{'s' * (count > 1)}" if count else "Nothing found"
         return found + " in an incomplete series" * bool(self.volume and self.volume.missing)
+
+    def is_located(self, finding: Finding) -> bool:
+        return finding.box != (0, 0, self.image.width, self.image.height)
+
+    @property
+    def has_sides(self) -> bool:
+        """Whether R and L marks mean anything. A close-up has sides only if its file says so."""
+        return self.laterality == "from_dicom" or self.study in ("panoramic", "sinus")
 
     @property
     def evidence(self) -> str:

@@ -11,7 +11,7 @@ import nncf
 import openvino as ov
 
 from cuspid_ensemble.arrays import Array
-from cuspid_ensemble.cards import Card
+from cuspid_ensemble.cards import EXACT, Card
 
 _NARROW = 8
 
@@ -20,7 +20,7 @@ def quantise(source: Path, card: Card, calibration: Array, destination: Path) ->
     nncf.set_log_level(logging.ERROR)
     model = ov.Core().read_model(source)
     model.reshape([1, *calibration.shape[1:]])
-    convolutional = card.output.layout in ("yolo", "image")
+    convolutional = card.output.layout not in ("detr", "heads")
     with contextlib.redirect_stdout(io.StringIO()):  # Its progress bars cannot be turned off.
         quantised = nncf.quantize(
             model,
@@ -42,7 +42,7 @@ def _sensitive(model: ov.Model) -> list[str]:
         wide = False
         if kind == "Convolution":
             wide = node.get_output_shape(0)[1] > _NARROW
-        elif kind == "MatMul":
+        elif kind == "MatMul" and EXACT not in name:
             wide = min(node.get_input_shape(0)[-1], node.get_output_shape(0)[-1]) > _NARROW
         if name in trunk or (wide and kind == "Convolution"):
             trunk |= {each.get_node().get_friendly_name() for each in node.input_values()}

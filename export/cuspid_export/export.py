@@ -5,13 +5,23 @@ from __future__ import annotations
 import logging
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from cuspid_ensemble.cards import CARD_FILE, Card, Precision
 from cuspid_ensemble.errors import InvalidOptions
-from cuspid_ensemble.release import HIGHEST_THRESHOLD, Fusion, Manifest, Release, Target
+from cuspid_ensemble.release import (
+    BUILD_FILE,
+    HIGHEST_THRESHOLD,
+    Build,
+    Fusion,
+    Manifest,
+    Release,
+    Target,
+    no_model,
+)
 from cuspid_ensemble.study import STUDIES
 from cuspid_export import targets
 from cuspid_export.convert import convert
@@ -43,6 +53,13 @@ class Order:
 def export(order: Order, repository: Path) -> Release:
     """Nothing in `repository` changes unless every network passes its check."""
     study, base = STUDIES[order.study], order.base
+    if strange := order.sources.keys() - study.networks.keys():
+        raise InvalidOptions(
+            f"The {study.name} study has no network named {min(strange)}. Its networks are "
+            f"{', '.join(study.networks)}."
+        )
+    if not order.sources and not base:
+        raise no_model(study.name)
     targets.device_name(order.target)  # Without TensorRT, this fails before the long work.
     samples = Samples.gather(order.samples, study)
     ladder = _ladder(order, samples)
@@ -51,8 +68,7 @@ def export(order: Order, repository: Path) -> Release:
         name: path for name in study.networks if (path := order.sources.get(name, paths.get(name)))
     }
 
-    with tempfile.TemporaryDirectory(prefix="cuspid-export-") as scratch:
-        folders = {name: Path(scratch) / name for name in paths}
+    with _workshop(paths) as folders:
         checkpoints = {}
         for name, path in paths.items():
             log.info("Reading %s", name)
@@ -78,19 +94,25 @@ def is_ready(release: Release) -> bool:
 
 def rebuild(release: Release, repository: Path) -> Release:
     """The same networks and precisions, built and checked again on this machine."""
-    target = release.manifest.target or "cpu"
+    target = release.manifest.target
+    assert target, "the bundled release is exported, not rebuilt"
     samples, ladder = Samples.gather((), STUDIES[release.study]), targets.precisions(target)
-    with tempfile.TemporaryDirectory(prefix="cuspid-export-") as scratch:
-        folders = {name: Path(scratch) / name for name in release.cards}
+    with _workshop(release.cards) as folders:
         for name, folder in folders.items():
             log.info("Building and checking %s for %s", name, targets.device_name(target))
             bring_in(name, release.folder(name), folder, ())
-            build = release.build(name)
-            precision = build.precision if build else ladder[-2]
+            precision = Build.load(release.folder(name) / BUILD_FILE).precision
             if (graph := release.folder(name) / targets.graph_file(precision)).exists():
                 shutil.copyfile(graph, folder / graph.name)
             convert(folder, target, ladder[ladder.index(precision) :], samples)
         return install(repository, release.study, folders, release.manifest)
+
+
+@contextmanager
+def _workshop(names: Iterable[str]) -> Iterator[dict[str, Path]]:
+    """A folder for each network, until it is installed."""
+    with tempfile.TemporaryDirectory(prefix="cuspid-export-") as scratch:
+        yield {name: Path(scratch) / name for name in names}
 
 
 def _ladder(order: Order, samples: Samples) -> list[Precision]:

@@ -8,7 +8,15 @@ import numpy as np
 
 from cuspid_ensemble.answers import read_answers
 from cuspid_ensemble.arrays import Array
-from cuspid_ensemble.cards import Card, Classifier, Detector, Precision
+from cuspid_ensemble.cards import (
+    Card,
+    Classifier,
+    Detector,
+    Explainer,
+    Labeller,
+    Locator,
+    Precision,
+)
 from cuspid_ensemble.detections import box_iou, candidates, suppress
 from cuspid_ensemble.runtimes import Network
 
@@ -59,6 +67,9 @@ def _compare(expected: Array, actual: Array, card: Card) -> Iterator[tuple[str, 
         yield from _match_boxes(expected, actual, card)
         yield from (each for each in _match_boxes(actual, expected, card) if each[0] != _COUNTS[0])
         return
+    if isinstance(card.output, Labeller | Explainer | Locator):
+        yield from _compare_choice(expected, actual, card.output)
+        return
     yield "raw_error", np.abs(expected - actual).max()
     if isinstance(card.output, Classifier):
         answers = (read_answers(each, card.output).values() for each in (expected, actual))
@@ -66,6 +77,24 @@ def _compare(expected: Array, actual: Array, card: Card) -> Iterator[tuple[str, 
             yield "score_drift", abs(before.score - after.score)
             clear = abs(before.score - before.head.threshold) > _CLEAR_MARGIN
             yield "classes_changed", clear and before.fault != after.fault
+
+
+def _compare_choice(
+    expected: Array, actual: Array, output: Labeller | Explainer | Locator
+) -> Iterator[tuple[str, float]]:
+    """Class probabilities, and the heat map or box that follows where a class calls for one."""
+    (before, shown), (after, moved) = (
+        np.split(e, [len(output.classes)]) for e in (expected, actual)
+    )
+    yield "score_drift", np.abs(before - after).max()
+    yield "classes_changed", before.max() - before[after.argmax()] > _CLEAR_MARGIN
+    if isinstance(output, Explainer) and before.argmax():
+        yield "raw_error", np.abs(shown - moved).mean() / max(shown.max(), 1e-6)
+    elif isinstance(output, Locator) and before.argmax():
+        yield "boxes_compared", 1
+        yield "raw_error", np.abs(shown - moved).max()
+        if (shown[2:] - shown[:2] > 0.01).all():
+            yield "box_error", 1 - box_iou(shown[None], moved[None]).item()
 
 
 def _raw_error(expected: Array, actual: Array, detector: Detector) -> float:

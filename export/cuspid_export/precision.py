@@ -11,6 +11,7 @@ import onnxscript.optimizer
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from cuspid_ensemble.arrays import Array
+from cuspid_ensemble.cards import EXACT
 from cuspid_ensemble.runtimes.cpu import CpuNetwork
 
 _HEAVY = {"Conv", "MatMul", "Gemm"}
@@ -63,7 +64,8 @@ def to_fp16(source: ModelProto) -> ModelProto:
         count = 1 if node.op_type in _ONLY_FIRST_INPUT else len(node.input)
         places = [index for index in range(count) if node.input[index] in floats]
         varying = [have[node.input[i]] for i in places if node.input[i] not in weights]
-        follows = node.op_type in _FOLLOWERS and bool(varying) and all(varying)
+        follows = node.op_type in _FOLLOWERS and EXACT not in node.name
+        follows = follows and bool(varying) and all(varying)
         half = (follows or node.output[0] in heavy) and not results & set(node.output)
         for index in places:
             node.input[index] = as_type(node.input[index], half)
@@ -109,7 +111,7 @@ def to_int8(source: ModelProto, calibration: Array) -> ModelProto:
 def _heavy_nodes(graph: GraphProto) -> Iterator[NodeProto]:
     shapes = {each.name: each.dims for each in graph.initializer}
     for node in graph.node:
-        if node.op_type in _HEAVY:
+        if node.op_type in _HEAVY and EXACT not in node.name:
             dims = shapes.get(node.input[1])
             if dims is None or min(dims[:1] if node.op_type == "Conv" else dims) > _NARROW:
                 yield node

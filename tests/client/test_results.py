@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from cuspid import Finding
-from cuspid.batch import analyze_into
+from cuspid.batch import analyze_inputs
 from cuspid.overlay import draw_overlay
 from cuspid.results import ResultsFolder
 from cuspid.walk import walk
@@ -16,7 +16,7 @@ from saving import FORMS
 
 def run(client, paths, out, most=None, **settings):
     with closing(ResultsFolder(out)) as results:
-        return list(analyze_into(client, list(walk(paths, out))[:most], results, **settings))
+        return list(analyze_inputs(client, list(walk(paths, out))[:most], results, **settings))
 
 
 def answered(client):

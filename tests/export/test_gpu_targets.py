@@ -6,6 +6,7 @@ TensorRT for RTX builds engines on any machine, with nearly the same API, but ca
 import shutil
 import sys
 from importlib.util import find_spec
+from typing import get_args
 
 import onnx
 import pytest
@@ -17,19 +18,24 @@ from tritonclient.grpc import model_config_pb2 as schema
 import checkpoints
 from cuspid import Client
 from cuspid_deploy.embedded import EmbeddedServer
-from cuspid_deploy.prepare import ready_here
-from cuspid_ensemble.cards import Card
+from cuspid_deploy.prepare import ready_here, release_of
+from cuspid_ensemble.canvas import Canvas
+from cuspid_ensemble.cards import Card, Labeller
 from cuspid_ensemble.errors import ServerUnavailable
 from cuspid_ensemble.runtimes.cpu import CpuNetwork
 from cuspid_ensemble.runtimes.gpu import gpu_name
 from cuspid_ensemble.runtimes.torch_graph import TorchGraph
-from cuspid_ensemble.study import PANORAMIC
+from cuspid_ensemble.study import PANORAMIC, STUDIES
 from cuspid_export import engine
 from cuspid_export.export import Order, export, is_ready, rebuild
 from cuspid_export.parity import breaches, measure_parity
 from cuspid_export.precision import simplified, to_fp16, to_int8
 from cuspid_export.samples import Samples
 from cuspid_export.sources.detect import bring_in
+from cuspid_export.sources.source import Source
+from cuspid_export.torch_onnx import FromPixels
+from cuspid_training.intraoral.network import Activation, Conditions, Options
+from trained import SMALL
 
 needs_gpu = pytest.mark.skipif(not gpu_name(), reason="no NVIDIA GPU")
 without_gpu = pytest.mark.skipif(bool(gpu_name()), reason="there is a GPU")
@@ -119,6 +125,33 @@ def test_the_cuda_targets_program_is_right_on_the_cpu(network, precision):
     parity = measure_parity(program, pixels[:count], expected[:count], card)
 
     assert breaches(parity, precision) == []
+
+
+@pytest.mark.parametrize("study", SMALL)
+def test_the_other_studies_export_to_both_gpu_targets(study, trt, trained, tmp_path):
+    base = release_of(trained / "models", study)
+    ((name, card),) = base.cards.items()
+    pixels = Samples.gather((), STUDIES[study]).on(card.canvas)
+    expected = CpuNetwork(base.folder(name) / "model.onnx", exact=True)(pixels)
+
+    for target in ("tensorrt", "cuda"):
+        release = export(Order(study, target, base), tmp_path / target)
+        assert release.build(name).precision == "fp16"
+
+    program = in_torch(onnx.load(release.folder(name) / release.build(name).file))
+    assert breaches(measure_parity(program, pixels, expected, card), "fp16") == []
+
+
+@pytest.mark.parametrize("activation", get_args(Activation))
+def test_the_cuda_target_runs_every_activation_before_cvapool(activation, tmp_path):
+    module = FromPixels(Conditions("test_efficientnet", 2, Options(activation=activation)))
+    canvas = Canvas(width=64, height=64, fit="stretch")
+    source = Source("", module, canvas, Labeller(classes=("a", "b")))
+    card, pixels = source.write(tmp_path), Samples.gather((), STUDIES["intraoral"]).on(canvas)
+
+    program = in_torch(onnx.load(tmp_path / "model.onnx"))
+
+    assert breaches(measure_parity(program, pixels, source(pixels), card), "fp32") == []
 
 
 @pytest.mark.parametrize("kind", ["yolo11n", "rtdetr-l", "hugging face"])

@@ -5,6 +5,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from cbct import multi_frame, slices
 from cuspid_ensemble.report import NOTICE
 from station.examples import add_analysed, spool_in, xray
 from station.peers import free_port, program
@@ -161,3 +162,14 @@ def test_another_site_in_the_same_browser_can_neither_read_nor_post(browser, sta
         other.shutdown()
     assert outcomes == ["rejected"] * 3
     assert len(station.board()["today"]) == 1
+
+
+def test_a_volume_shows_its_findings_slices_and_no_quality_checks(page, station, all_studies):
+    page.goto(station.start(server=all_studies.address).link)
+    station.upload(multi_frame(slices()))
+
+    expect(page.locator("#verdict")).to_contain_text("ectopic tooth, left sinus, slices 5 to 11")
+    expect(page.locator(".check")).to_have_count(0)
+    page.keyboard.press("2")
+    expect(page.locator("#marks image")).to_be_visible()
+    expect(page.locator("#sheet")).to_have_attribute("viewBox", "0 0 1024 512")

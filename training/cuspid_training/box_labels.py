@@ -11,7 +11,7 @@ import yaml
 from cuspid_ensemble.arrays import Points
 from cuspid_ensemble.cards import class_name
 from cuspid_ensemble.errors import InvalidLabels
-from cuspid_ensemble.imaging.formats import SUFFIXES
+from cuspid_ensemble.imaging.formats import SUFFIXES, sniff
 
 _ROUND = np.stack([f(np.arange(16) * np.pi / 8) for f in (np.cos, np.sin)], axis=1)
 
@@ -42,12 +42,16 @@ def bounds(outlines: tuple[Points, ...] | list[Points]) -> Points:
     return np.array([[*each.min(axis=0), *each.max(axis=0)] for each in outlines]).reshape(-1, 4)
 
 
+def is_image(path: Path) -> bool:
+    """By its suffix, or by its content, because DICOM files often have none."""
+    if path.name.startswith(".") or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return path.suffix.lower() in SUFFIXES or bool(sniff(file.read(256)))
+
+
 def images_in(folder: Path) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
-    )
+    return sorted(filter(is_image, folder.rglob("*")))
 
 
 def read_yolo(folder: Path, split: str) -> list[Labelled]:

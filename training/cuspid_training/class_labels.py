@@ -12,8 +12,8 @@ from pathlib import Path
 from cuspid_ensemble.cards import class_name
 from cuspid_ensemble.errors import InvalidLabels
 
-_UNKNOWN = {"", "?", "na", "n_a", "not_assessed"}
-_SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+UNKNOWN = {"", "?", "na", "n_a", "not_assessed"}
+SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,10 @@ class Classified:
     classes: Mapping[str, int]
 
 
-def read_rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row below the header that has an `image` column, with words that locate it."""
+def read_rows(
+    path: Path, needed: tuple[str, ...] = ("image",)
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each row below the header that has the needed columns, with words that locate it."""
     try:
         text = path.read_text("utf-8-sig")
     except OSError as error:
@@ -36,9 +38,8 @@ def read_rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
     for delimiter in ",;\t":
         rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
-            header = next(
-                (keys for row in rows if "image" in (keys := list(map(class_name, row)))), None
-            )
+            named = (list(map(class_name, row)) for row in rows)
+            header = next((keys for keys in named if set(needed) <= set(keys)), None)
             if header is None:
                 continue
             if twice := {name for name in header if name and header.count(name) > 1}:
@@ -53,7 +54,20 @@ def read_rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
         except csv.Error as error:
             raise InvalidLabels(f"{path}, line {rows.line_num}: {error}.") from None
         return
-    raise InvalidLabels(f"{path} needs a header row with a column named `image`.")
+    columns = " and ".join(f"`{name}`" for name in needed)
+    raise InvalidLabels(f"{path} needs a header row with a column named {columns}.")
+
+
+def listed_image(cell: str, root: Path, where: str) -> Path:
+    if not (image := root / cell.replace("\\", "/")).is_file():
+        raise InvalidLabels(f"{where}: no such image under {root}.")
+    return image
+
+
+def split_in(row: Mapping[str, str], where: str) -> str | None:
+    if (split := class_name(row.get("split", ""))) and split not in SPLITS:
+        raise InvalidLabels(f"{where}: split is '{split}'; use train, val or test.")
+    return SPLITS.get(split)
 
 
 def read_classes(path: Path, root: Path, heads: Mapping[str, tuple[str, ...]]) -> list[Classified]:
@@ -62,20 +76,15 @@ def read_classes(path: Path, root: Path, heads: Mapping[str, tuple[str, ...]]) -
     for where, row in read_rows(path):
         if not heads.keys() & row.keys():
             raise InvalidLabels(f"{path} needs at least one of the columns {', '.join(heads)}.")
-        image = root / row["image"].replace("\\", "/")
-        if not image.is_file():
-            raise InvalidLabels(f"{where}: no such image under {root}.")
+        image = listed_image(row["image"], root, where)
         if image in labelled:
             raise InvalidLabels(f"{where}: this image is listed twice.")
-        split = class_name(row.get("split", ""))
-        if split and split not in _SPLITS:
-            raise InvalidLabels(f"{where}: split is '{split}'; use train, val or test.")
         classes = {
             head: _class_index(row[head], names, f"{where}: {head}")
             for head, names in heads.items()
-            if class_name(row.get(head, "")) not in _UNKNOWN
+            if class_name(row.get(head, "")) not in UNKNOWN
         }
-        labelled[image] = Classified(image, _SPLITS.get(split), classes)
+        labelled[image] = Classified(image, split_in(row, where), classes)
     if not labelled:
         raise InvalidLabels(f"{path} lists no images.")
     return list(labelled.values())

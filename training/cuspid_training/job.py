@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import torch
 from numpy.random import Generator
 
 from cuspid_ensemble.arrays import Array, Grey
 from cuspid_ensemble.canvas import Canvas
-from cuspid_ensemble.cards import Classifier, Detector, Restorer
+from cuspid_ensemble.cards import Layout
 from cuspid_ensemble.imaging.paint import paint
+from cuspid_training.examples import Examples
 
 
 @dataclass(frozen=True)
 class Finished:
     module: torch.nn.Module
     """Takes uint8 canvases."""
-    output: Detector | Classifier | Restorer
+    output: Layout
     validation: dict[str, float]
 
 
@@ -31,6 +32,16 @@ class Job(Protocol):
 
     def finish(self) -> Finished:
         """The trained network as it is served, with its figures on the val images."""
+
+
+@runtime_checkable
+class WatchedJob(Job, Protocol):
+    """One that stops early."""
+
+    @property
+    def examples(self) -> Examples[Any]: ...
+
+    def val_loss(self) -> float: ...
 
 
 @torch.no_grad()

@@ -1,4 +1,4 @@
-"""Pictures that are not an upright panoramic, for the suitability check."""
+"""Pictures that a study should turn away, or abstain on."""
 
 from __future__ import annotations
 
@@ -50,11 +50,18 @@ def not_panoramic(panoramic: Grey, samples: Sequence[Grey], rng: Generator) -> G
         picture = np.rot90(panoramic, int(rng.choice([1, 3])))
     elif kind < 0.54:
         picture = 255 - panoramic
-    elif kind < 0.8:
+    else:
+        picture = no_radiograph(samples, rng)
+    return np.ascontiguousarray(picture)
+
+
+def no_radiograph(samples: Sequence[Grey], rng: Generator) -> Grey:
+    """A photo, a drawing or noise."""
+    if (kind := rng.random()) < 0.57:
         share = rng.uniform(0.4, 1.2, 2).clip(max=1)
         picture = _crop(samples[rng.integers(len(samples))], (share[0], share[1]), rng.random(2))
         picture = np.rot90(picture, int(rng.choice([0, 0, 1, 2, 3])))
-    elif kind < 0.92:
+    elif kind < 0.83:
         picture = _drawing(rng)
     else:
         grain = rng.integers(0, 256, (2 ** rng.uniform(1, 9, 2)).astype(int), np.uint8)

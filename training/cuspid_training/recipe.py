@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from cuspid_ensemble.canvas import Canvas
 from cuspid_ensemble.cards import Evidence, describe
 from cuspid_ensemble.errors import InvalidLabels, InvalidOptions
+from cuspid_ensemble.study import PANORAMIC, STUDIES
+from cuspid_training.phantoms import MARKER
 
 RECIPES = Path(__file__).with_name("recipes")
 BUNDLED = "bundled"
+IMAGENET = "imagenet"
+Options = TypeVar("Options", bound=BaseModel)
 
 
 class DataSet(BaseModel):
@@ -27,10 +32,14 @@ class DataSet(BaseModel):
     """A CSV file beside the recipe that lists which of the set's outlined teeth are impacted."""
 
 
+_OWN = DataSet(folder=".", credit="The user's own images and labels")
+
+
 class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    network: Literal["teeth", "yolo", "rtdetr", "quality", "restore"]
+    study: str = PANORAMIC.name
+    network: str
     architecture: str
     canvas: Canvas
     classes: tuple[str, ...] = ()
@@ -38,6 +47,8 @@ class Recipe(BaseModel):
     """The network whose weights it begins with, where they fit."""
     resumes: str | None = None
     """`bundled`, or a folder with this same network, to carry on from instead."""
+    pretrained: str | None = None
+    """`imagenet`, or a file of timm's weights, for the trunk."""
     frozen_layers: int = Field(default=0, ge=0)
     """How many of a detector's first layers stay as they start. Few labels overfit less so."""
     steps: int = Field(gt=0)
@@ -45,28 +56,72 @@ class Recipe(BaseModel):
     learning_rate: float = Field(gt=0)
     weight_decay: float = 0.02
     clip_norm: float = 10
+    patience: int | None = Field(default=None, gt=0)
+    """It stops once this many checks in a row find no lower loss on val. A run has 30 checks."""
+    options: dict[str, Any] = {}
+    """Those of the study's own network."""
     seed: int = 0
-    evidence: Evidence
+    evidence: Evidence = "user-supplied"
     licence: str
-    sets: tuple[DataSet, ...] = Field(min_length=1)
+    sets: tuple[DataSet, ...] = Field(default=(_OWN,), min_length=1)
     labels: str | None = None
-    """A CSV file of quality labels, beside the recipe."""
+    """A file of labels, beside the recipe."""
     home: Path = RECIPES
     """The folder that holds the recipe."""
+
+    @model_validator(mode="after")
+    def _of_a_study(self) -> Self:
+        if self.study not in STUDIES:
+            raise ValueError(f"study must be one of {', '.join(STUDIES)}")
+        if self.network not in (names := STUDIES[self.study].networks):
+            raise ValueError(f"network must be one of {', '.join(names)}")
+        return self
+
+    def options_as(self, kind: type[Options]) -> Options:
+        try:
+            return kind(**self.options)
+        except ValidationError as error:
+            known = ", ".join(kind.model_fields)
+            raise InvalidOptions(f"{describe(error)}. This study's options: {known}.") from None
+
+    def changed(self, changes: Mapping[str, str]) -> Recipe:
+        """A key is one of the recipe's, its canvas's, or else one of the study's options."""
+        fields = self.model_dump()
+        for key, value in changes.items():
+            if (
+                key not in fields
+                and key not in Canvas.model_fields
+                and self.study == PANORAMIC.name
+            ):
+                raise InvalidOptions(f"A recipe has no setting named {key}.")
+            part = "canvas" if key in Canvas.model_fields else "options"
+            (fields if key in fields else fields[part])[key] = value
+        try:
+            return Recipe(**fields)
+        except ValidationError as error:
+            raise InvalidOptions(describe(error)) from None
 
     def adapted(
         self, data: Path, labels: Path | None, start: str | None, steps: int | None
     ) -> Recipe:
         """With a user's own labels, a recipe fine-tunes the bundled network: briefly and gently."""
-        if labels and self.network != "quality":
-            raise InvalidOptions("--labels is for the quality recipe; detectors read YOLO folders.")
         changes: dict[str, object] = {}
-        if labels or not (data / self.sets[0].folder).is_dir():
+        if self.study != PANORAMIC.name:  # It has no bundled network, and only the user's images.
+            changes["labels"] = (
+                str(labels.resolve()) if labels else self.labels and str(self.home / self.labels)
+            )
+            if (data / MARKER).exists():
+                changes["evidence"] = "phantom"
+            if start and not Path(start).is_dir():
+                changes["pretrained"], start = start, None
+        elif labels and self.network != "quality":
+            raise InvalidOptions("--labels is for the quality recipe; detectors read YOLO folders.")
+        elif labels or not (data / self.sets[0].folder).is_dir():
             if self.network == "quality" and not labels:
                 raise InvalidOptions("Give your own labels with --labels.")
             start = start or BUNDLED
             changes = {
-                "sets": (DataSet(folder=".", credit="The user's own images and labels"),),
+                "sets": (_OWN,),
                 "labels": labels and str(labels.resolve()),
                 "evidence": "user-supplied",
             }

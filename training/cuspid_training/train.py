@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from importlib import import_module
 from pathlib import Path
 
 import torch
@@ -10,9 +11,10 @@ import torch
 from cuspid_ensemble.cards import CARD_FILE, ONNX_FILE, Card
 from cuspid_ensemble.errors import InvalidModel
 from cuspid_ensemble.release import Release, bundled_repository
+from cuspid_ensemble.study import PANORAMIC
 from cuspid_export.torch_onnx import stored_weights, write_network
-from cuspid_training.job import Job
-from cuspid_training.loop import fit
+from cuspid_training.job import Job, WatchedJob
+from cuspid_training.loop import Watch, fit
 from cuspid_training.recipe import BUNDLED, Recipe
 
 log = logging.getLogger(__name__)
@@ -26,7 +28,8 @@ def train_network(recipe: Recipe, data: Path, out: Path) -> Card:
     if start:
         _take_weights(job.network, start)
     out.mkdir(parents=True, exist_ok=True)
-    fit(job.network, job.loss, recipe, out / f"{recipe.network}.checkpoint")
+    watch = Watch(job.val_loss, job.examples.identity) if isinstance(job, WatchedJob) else None
+    fit(job.network, job.loss, recipe, out / f"{recipe.network}.checkpoint", watch)
     finished = job.finish()
     credits = [*(earlier.training_data if earlier else ()), *(each.credit for each in recipe.sets)]
     return write_network(
@@ -44,6 +47,9 @@ def train_network(recipe: Recipe, data: Path, out: Path) -> Card:
 
 
 def _job(recipe: Recipe, data: Path) -> Job:
+    if recipe.study != PANORAMIC.name:
+        job: Job = import_module(f"cuspid_training.{recipe.study}.job").StudyJob(recipe, data)
+        return job
     if recipe.network == "quality":
         from cuspid_training.quality_job import QualityJob
 
@@ -64,7 +70,7 @@ def _starting_folder(recipe: Recipe, out: Path) -> Path | None:
     name = recipe.network if recipe.resumes else recipe.starts_from
     if name and not recipe.resumes and (out / name / CARD_FILE).exists():
         return out / name
-    bundled = Release.current(bundled_repository(), "panoramic") if name else None
+    bundled = Release.current(bundled_repository(), recipe.study) if name else None
     return bundled.folder(name) if bundled and name in bundled.cards else None
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from cuspid.client import Client
-from cuspid.inputs import Case
+from cuspid.inputs import Case, volume_in
 from cuspid_ensemble.report import Failure
 
 _MOST_OPEN = 256
@@ -24,6 +24,7 @@ class Timing:
 class Load:
     def __init__(self, client: Client, files: Sequence[Case], study: str) -> None:
         self.client, self.study = client, study
+        self.has_volumes = any(volume_in(each, study) for each in files)
         self._files = itertools.cycle(files)
 
     def closed_loop(self, concurrency: int, duration_s: float) -> list[Timing]:

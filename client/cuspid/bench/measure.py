@@ -42,7 +42,7 @@ class Run(BaseModel):
     latency_ms: dict[str, float | None]
     """A failed request counts as endless, so a percentile that reaches one is None."""
     transport_ms: float | None
-    """The client's mean time less the server's: gRPC, copying and parsing."""
+    """The client's mean time less the server's: gRPC, copying and parsing. None for volumes."""
     steps: dict[str, StepTimes]
     peak_memory_mb: int | None
     """Known only for a server on this machine."""
@@ -97,7 +97,7 @@ def measure(
         throughput_per_s=round(len(answered) / elapsed_s, 2),
         latency_ms=percentiles_ms(timings),
         transport_ms=round(np.mean(answered) * 1e3 - total_ns / count / 1e6, 2)
-        if answered and count
+        if answered and count and not load.has_volumes
         else None,
         steps={
             name.split("_", 2)[-1]: StepTimes(

@@ -10,12 +10,12 @@ import imagecodecs
 from pydicom import uid
 from pydicom.dataset import Dataset
 
+from cuspid.inputs import Case
 from cuspid_ensemble.errors import UnreadableImage
-from cuspid_ensemble.imaging.formats import sniff
 from cuspid_ensemble.report import NOTICE, Report
 from cuspid_station.alerts import safe_words
 from cuspid_station.dicom_out.presentation import presentation_state
-from cuspid_station.dicom_out.source import UNVERIFIED, Source
+from cuspid_station.dicom_out.source import UNVERIFIED, Source, is_dicom, sources_of
 from cuspid_station.dicom_out.structured import structured_report
 
 SOP_CLASSES = {
@@ -26,19 +26,23 @@ SOP_CLASSES = {
 
 
 def result_objects(
-    image: bytes, report: Report, overlay: bytes, moment: datetime
+    image: Case, report: Report, overlay: bytes, moment: datetime
 ) -> dict[str, Dataset]:
-    """By kind. A colour image gets no presentation state, since that is for grey ones."""
-    source = Source.read(image, report)
-    made = {"sr": structured_report(source, report), "sc": _capture(source, report, overlay)}
-    if str(source.header.get("PhotometricInterpretation")).startswith("MONOCHROME"):
+    """By kind. A presentation state is made for one grey image only."""
+    source, *of_findings = sources_of(image, report)
+    made = {
+        "sr": structured_report(source, of_findings, report),
+        "sc": _capture(source, report, overlay),
+    }
+    grey = str(source.header.get("PhotometricInterpretation")).startswith("MONOCHROME")
+    if grey and not report.volume and not report.heat_maps:
         made["pr"] = presentation_state(source, report)
     return {kind: source.sign(each, moment) for kind, each in made.items()}
 
 
-def result_files(image: bytes, report: Report, overlay: bytes) -> dict[str, bytes]:
+def result_files(image: Case, report: Report, overlay: bytes) -> dict[str, bytes]:
     """The same as files, by suffix. An image that is not DICOM names no patient and gets none."""
-    if sniff(image) != "DICOM":
+    if not is_dicom(image, report):
         return {}
     files = {}
     try:
@@ -61,7 +65,7 @@ def _capture(source: Source, report: Report, overlay: bytes) -> Dataset:
         study_instance_uid=source.stand_in.StudyInstanceUID,
         **source.labels("sc", 9003),
     )
-    if report.laterality == "assumed":
+    if report.laterality == "assumed" or report.study != "panoramic":
         capture.PatientOrientation = []
     capture.ImageType = ["DERIVED", "SECONDARY"]
     capture.BodyPartExamined = "JAW"

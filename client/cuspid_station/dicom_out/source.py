@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -15,8 +15,11 @@ from pydicom.dataset import Dataset
 from pydicom.tag import Tag
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
 
+from cuspid.inputs import Case, Image, files_of, volume_in
 from cuspid.results import MAKER
+from cuspid.series import opened
 from cuspid_ensemble.imaging.dicom import read_header
+from cuspid_ensemble.imaging.formats import sniff
 from cuspid_ensemble.report import Report
 from cuspid_station import VERSION
 
@@ -50,9 +53,15 @@ class Source:
     seed: str
     """Every new UID comes from this, so a result that is sent twice is stored once."""
 
+    frames: list[int] | None = None
+    """The one that is meant, in a multi-frame file."""
+
     @classmethod
-    def read(cls, image: bytes, report: Report) -> Source:
-        header, digest = read_header(image)[0], hashlib.sha256(image).hexdigest()
+    def read(cls, image: Image, report: Report) -> Source:
+        with opened(image) as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            file.seek(0)
+            header = read_header(file)[0]
         tags = [t for t in header.keys() if t.group == _PATIENT_GROUP or t in _COPIED]  # noqa: SIM118
         identity = [_untouched(header, tag) for tag in tags if dictionary_has_tag(tag)]
         stand_in = Dataset()
@@ -67,6 +76,10 @@ class Source:
         stand_in.Rows, stand_in.Columns, stand_in.SamplesPerPixel = header.Rows, header.Columns, 1
         seed = digest + report.model_dump_json(exclude={"source"})
         return cls(header, [each for each in identity if not each.is_empty], stand_in, seed)
+
+    @property
+    def reference(self) -> tuple[str, str, list[int] | None]:
+        return self.stand_in.SOPClassUID, self.stand_in.SOPInstanceUID, self.frames
 
     def labels(self, kind: str, series_number: int) -> dict[str, Any]:
         """The keywords that all three of highdicom's constructors take."""
@@ -94,6 +107,24 @@ class Source:
             if date in made:
                 made[date].value, made[time].value = f"{moment:%Y%m%d}", f"{moment:%H%M%S}"
         return made
+
+
+def sources_of(case: Case, report: Report) -> list[Source]:
+    """The image that stands for the whole input, then the one that each finding lies on."""
+    if not report.volume or not (volume := volume_in(case, report.study)):
+        return [Source.read(files_of(case, report.study)[0], report)] * (1 + len(report.findings))
+    numbers = [report.volume.middle, *(each.slice or 1 for each in report.findings)]
+    places = [volume.places[number - 1] for number in numbers]
+    read = {part: Source.read(volume.parts[part], report) for part in {p.part for p in places}}
+    return [
+        replace(read[p.part], frames=None if p.frame is None else [p.frame + 1]) for p in places
+    ]
+
+
+def is_dicom(case: Case, report: Report) -> bool:
+    if report.volume and (volume := volume_in(case, report.study)):
+        return bool(volume.places[0].series)
+    return sniff(files_of(case, report.study)[0]) == "DICOM"
 
 
 def _untouched(header: Dataset, tag: int) -> DataElement:

@@ -22,7 +22,7 @@ _POSITIONS = (
 )
 
 
-def structured_report(source: Source, report: Report) -> Dataset:
+def structured_report(source: Source, of_findings: list[Source], report: Report) -> Dataset:
     device = sr.DeviceObserverIdentifyingAttributes(uid=derived_uid(MAKER), name=MAKER)
     content = sr.MeasurementReport(
         observation_context=sr.ObservationContext(
@@ -31,11 +31,12 @@ def structured_report(source: Source, report: Report) -> Dataset:
         procedure_reported=_code(f"{report.study}_radiograph"),
         imaging_measurements=[
             _whole_image(source, report),
-            *(_finding(source, each, number) for number, each in enumerate(report.findings, 1)),
+            *(_finding(of_findings[i], each, i + 1) for i, each in enumerate(report.findings)),
         ],
     )
+    evidence = {each.reference[1]: each.stand_in for each in (source, *of_findings)}
     document = sr.ComprehensiveSR(
-        [source.stand_in], content[0], is_complete=True, **source.labels("sr", 9001)
+        list(evidence.values()), content[0], is_complete=True, **source.labels("sr", 9001)
     )
     scheme = Dataset()
     scheme.CodingSchemeDesignator, scheme.CodingSchemeName = _SCHEME, f"{MAKER} terms"
@@ -70,7 +71,7 @@ def _whole_image(source: Source, report: Report) -> sr.MeasurementsAndQualitativ
             sr.QualitativeEvaluation(_code(name), _code(value))
             for name, value in {**verdicts, "laterality": report.laterality}.items()
         ],
-        source_images=[sr.SourceImageForMeasurementGroup.from_source_image(source.stand_in)],
+        source_images=[sr.SourceImageForMeasurementGroup(*source.reference)],
     )
     remarks = [
         ("summary", report.summary),
@@ -91,20 +92,20 @@ def _finding(
         codes.DCM.CertaintyOfFinding, round(finding.score * 100, 2), Code("%", "UCUM", "Percent")
     )
     # The label's own title, because "impacted" here takes in unerupted teeth, as SNOMED's does not.
-    what = finding.model_copy(update={"tooth": None, "angulation": None}).title
+    what = Finding(label=finding.label, score=finding.score, box=finding.box).title
     return sr.PlanarROIMeasurementsAndQualitativeEvaluations(
         sr.TrackingIdentifier(derived_uid(source.seed, number), plain(finding.title)),
         referenced_region=sr.ImageRegion(
-            "POLYLINE", corners(finding), sr.SourceImageForRegion.from_source_image(source.stand_in)
+            "POLYLINE", corners(finding), sr.SourceImageForRegion(*source.reference)
         ),
         finding_type=_code(finding.label, what),
         algorithm_id=sr.AlgorithmIdentification(MAKER, VERSION),
         finding_sites=[sr.FindingSite(tooth_code(finding.tooth))] if finding.tooth else None,
         measurements=[certainty],
         qualitative_evaluations=[
-            sr.QualitativeEvaluation(_code("angulation"), _code(each))
-            for each in [finding.angulation]
-            if each
+            sr.QualitativeEvaluation(_code(name), _code(value))
+            for name, value in {"angulation": finding.angulation, "side": finding.side}.items()
+            if value
         ],
     )
 

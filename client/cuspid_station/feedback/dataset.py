@@ -16,6 +16,7 @@ from cuspid_ensemble.errors import InvalidLabels, InvalidOptions
 from cuspid_ensemble.imaging.read import read_image
 from cuspid_ensemble.panoramic.checks import ADVICE
 from cuspid_ensemble.report import IMPACTED, Box, Report
+from cuspid_ensemble.study import PANORAMIC
 from cuspid_station.exposure import Exposure, Judgement
 from cuspid_station.spool import Spool
 
@@ -32,7 +33,9 @@ def export_labels(spool: Spool, out: Path) -> Counter[str]:
     checked: Labelled = []
     for exposure in spool.between(0, math.inf):
         said, report = exposure.judgement, exposure.report
-        if not report or not (said.checks or said.findings or said.settles_findings(report)):
+        if not report or report.study != PANORAMIC.name:
+            continue
+        if not (said.checks or said.findings or said.settles_findings(report)):
             continue
         if not spool.get(exposure.id):
             counts["left out, expired"] += 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,13 +13,14 @@ from typing import ClassVar
 from pydicom import uid
 from pydicom.dataset import Dataset
 
+from cuspid.cases import view_in
 from cuspid.results import MAKER, is_overlay
 from cuspid_ensemble.errors import InputError, UnsuitableImage
 from cuspid_ensemble.imaging.dicom import read_header
 from cuspid_ensemble.imaging.formats import sniff
 from cuspid_ensemble.imaging.picture import check_bytes
 from cuspid_ensemble.imaging.read import read_image
-from cuspid_station.exposure import VOLUME_STUDY
+from cuspid_station.exposure import PAIR_STUDY, VOLUME_STUDY
 
 _PLAIN_RADIOGRAPHS = ("", "DX", "CR", "RG", "OT", "SC")
 _LONGEST_TEXT = 200
@@ -78,7 +80,7 @@ def examine(
     whose = [_text(header, each) for each in ("PatientID", "PatientName", "StudyInstanceUID")]
     instance, series = _text(header, "SOPInstanceUID"), _text(header, "SeriesInstanceUID")
     digest = _digest([*whose, instance, _text(header, "PatientOrientation")], content)
-    study = choose_study(kind, _text(header, "Modality"))
+    study = choose_study(kind, _text(header, "Modality"), source)
     return Arrival(
         data=data,
         digest=digest,
@@ -96,15 +98,25 @@ def examine(
     )
 
 
-def choose_study(kind: uid.UID, modality: str) -> str | None:
-    """Units label panoramics in many ways, so the study itself turns away other radiographs."""
+def choose_study(kind: uid.UID, modality: str, source: str) -> str | None:
+    """Units label panoramics in many ways, so the study itself turns away other radiographs.
+
+    Where the file does not say what it is, a folder named for a study does.
+    """
+    *folders, name = re.split(r"[/\\]", source.lower())
+    plain = modality in _PLAIN_RADIOGRAPHS
+    sliced = modality == "CT" or "CTImage" in kind.keyword or "3DCraniofacial" in kind.keyword
     if modality == "PX":
         return "panoramic"
     if modality == "IO" or "IntraOral" in kind.keyword:
         return "intraoral"
-    if modality == "CT" or "CTImage" in kind.keyword or "3DCraniofacial" in kind.keyword:
+    if (plain or sliced) and PAIR_STUDY in folders and view_in(name):
+        return PAIR_STUDY
+    if sliced:
         return VOLUME_STUDY
-    return "panoramic" if modality in _PLAIN_RADIOGRAPHS else None
+    if plain:
+        return next((each for each in ("intraoral", VOLUME_STUDY) if each in folders), "panoramic")
+    return None
 
 
 def _text(header: Dataset, keyword: str) -> str:

@@ -15,6 +15,8 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 
+from cuspid.overlay import draw_overlay
+from cuspid.panels import lay_out
 from cuspid_ensemble.errors import CuspidError, ImageTooLarge, InvalidOptions, UnreadableImage
 from cuspid_ensemble.imaging.formats import sniff
 from cuspid_ensemble.imaging.picture import check_bytes
@@ -135,8 +137,18 @@ def build_api(door: Door) -> FastAPI:
     @api.get("/api/exposures/{identifier}/picture", response_class=Response)
     def picture(exposure: Exposure = found) -> Response:
         """The image as a viewer shows it. BMP is lossless and takes no time to pack or unpack."""
-        pixels = read_image(spool.image(exposure)).pixels
+        if exposure.report:
+            pixels = lay_out(spool.case(exposure), exposure.report)[0]
+        else:
+            pixels = read_image(spool.image(exposure)).pixels
         return Response(cv2.imencode(".bmp", pixels)[1].tobytes(), media_type="image/bmp")
+
+    @api.get("/api/exposures/{identifier}/overlay", response_class=Response)
+    def overlay(exposure: Exposure = found) -> Response:
+        """The same picture with the report drawn on it."""
+        if not exposure.report:
+            raise InvalidOptions("The exposure has no report.")
+        return Response(draw_overlay(spool.case(exposure), exposure.report), media_type="image/png")
 
     @api.patch("/api/exposures/{identifier}/judgement", status_code=204)
     def judge(change: Judgement, exposure: Exposure = found) -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping
+
+import numpy as np
 
 from cuspid_ensemble.arrays import Array
 from cuspid_ensemble.cards import Labeller
@@ -51,15 +52,14 @@ def conclude(context: Context, outputs: Mapping[str, Array], release: Release) -
 def classify(raw: Array, labeller: Labeller, threshold: float) -> Classification:
     probabilities = dict(zip(labeller.classes, raw.tolist(), strict=True))
     best = labeller.classes[raw.argmax()]
-    by_group: dict[str | None, float] = defaultdict(float)
-    for name, probability in probabilities.items():
-        by_group[labeller.groups.get(name)] += probability
     group = labeller.groups.get(best)
-    # A network that cannot place a picture gives every class the same.
-    placed = raw.max() > raw.min() + 0.01
+    within = np.array([labeller.groups.get(name) == group for name in labeller.classes])
+    sure = probabilities[best] >= threshold
+    # Even odds already favour a large group, so its share must beat those by as much.
+    sure_of_group = raw[within].sum() > threshold + (1 - threshold) * within.mean() + 1e-3
     return Classification(
-        label=best if placed and probabilities[best] >= threshold else None,
+        label=best if sure else None,
         score=round(probabilities[best], 4),
-        group=group if placed and by_group[group] >= threshold else None,
+        group=group if sure or sure_of_group else None,
         probabilities={name: round(each, 4) for name, each in probabilities.items()},
     )

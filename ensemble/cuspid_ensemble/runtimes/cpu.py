@@ -10,6 +10,7 @@ import numpy as np
 import openvino as ov
 
 from cuspid_ensemble.arrays import Array
+from cuspid_ensemble.cards import EXACT
 from cuspid_ensemble.runtimes import cache_folder
 
 
@@ -56,10 +57,35 @@ class CpuNetwork:
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # Every worker would pin itself to the same first cores.
         }
-        self._request = core.compile_model(model, "CPU", settings).create_infer_request()
+        tail = settings | {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
+        parts = [model] if exact else _cut_before_exact(model)
+        self._requests = [
+            core.compile_model(part, "CPU", each).create_infer_request()
+            for part, each in zip(parts, (settings, tail), strict=False)
+        ]
 
     def __call__(self, pixels: Array) -> Array:
         return np.concatenate([self.outputs(image)[0] for image in pixels])
 
     def outputs(self, image: Array) -> tuple[Array, ...]:
-        return tuple(self._request.infer(image[None]).values())
+        values: tuple[Array, ...] = (image[None],)
+        for request in self._requests:
+            values = tuple(request.infer(values).values())
+        return values
+
+
+def _cut_before_exact(model: ov.Model) -> list[ov.Model]:
+    """OpenVINO takes one precision for a model, so a part that needs FP32 is made another."""
+    entries = (
+        source
+        for node in model.get_ordered_ops()
+        if EXACT in node.get_friendly_name()
+        for source in node.input_values()
+        if source.get_partial_shape().rank == 4
+    )
+    if (cut := next(entries, None)) is None:
+        return [model]
+    handed = ov.opset13.parameter(cut.get_partial_shape(), cut.get_element_type())
+    for each in cut.get_target_inputs():
+        each.replace_source_output(handed.output(0))
+    return [ov.Model([cut], model.get_parameters()), ov.Model(model.get_results(), [handed])]

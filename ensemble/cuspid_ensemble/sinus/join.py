@@ -26,25 +26,30 @@ class Seen:
 
 
 def join_slices(
-    reports: Sequence[Report | None], positions_mm: Sequence[float | None], stack: Stack
+    reports: Sequence[Report | None],
+    positions_mm: Sequence[float | None],
+    spacing_mm: float | None,
+    missing: int,
 ) -> Report:
     """`reports` run from the feet up, with None for a slice that is blank or damaged."""
-    spacing_mm = stack.spacing_mm or _SPACING_IF_UNKNOWN_MM
-    teeth = _follow(reports, longest_break=math.ceil(_LONGEST_BREAK_MM / spacing_mm))
+    step_mm = spacing_mm or _SPACING_IF_UNKNOWN_MM
+    teeth = _follow(reports, longest_break=math.ceil(_LONGEST_BREAK_MM / step_mm))
     # Among hundreds of slices some will be wrong, but a tooth is many slices tall.
-    fewest = min(math.ceil(_SHORTEST_TOOTH_MM / spacing_mm), math.ceil(len(reports) / 2))
+    fewest = min(math.ceil(_SHORTEST_TOOTH_MM / step_mm), math.ceil(len(reports) / 2))
     findings = [_one_finding(each, positions_mm) for each in teeth if len(each) >= fewest]
-    analysed = [each for each in reports if each]
-    doubted = [each for each in analysed if each.withheld]
+    analysed = {number: each for number, each in enumerate(reports, start=1) if each}
+    doubted = [each for each in analysed.values() if each.withheld]
     unplaced = not findings and len(doubted) >= fewest
     notes = doubted[0].notes if unplaced else []
-    if stack.missing:
+    if missing:
         message = (
-            f"{stack.missing} of the series' slices are missing or damaged, and a tooth in them "
+            f"{missing} of the series' slices are missing or damaged, and a tooth in them "
             "would not be seen. Export the whole series again."
         )
         notes = [*notes, Note(code="missing_slices", message=message)]
-    return analysed[0].model_copy(
+    middle = list(analysed)[len(analysed) // 2]
+    stack = Stack(slices=len(reports), spacing_mm=spacing_mm, missing=missing, middle=middle)
+    return analysed[middle].model_copy(
         update={
             "findings": sorted(findings, key=lambda each: -each.score),
             "classifications": {},

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from cuspid_ensemble.arrays import Grey
 from cuspid_ensemble.errors import UnsuitableImage
 from cuspid_ensemble.imaging.paint import paint
 from cuspid_ensemble.imaging.picture import Picture
@@ -23,11 +24,8 @@ _SMALLEST_WH = (64, 64)
 
 def prepare(files: Sequence[bytes], options: Options, release: Release) -> Prepared:
     picture = read_image(files[0])
-    mirrored, upside_down = flips(picture)
+    (mirrored, upside_down), pixels = flips(picture), from_the_feet(picture)
     picture.check_usable(_SMALLEST_WH)
-    pixels = picture.pixels
-    for needed, code in ((mirrored, 1), (upside_down, 0)):
-        pixels = cv2.flip(pixels, code) if needed else pixels
     (canvas,) = paint(pixels, [release.cards["ectopic"].canvas])
     context = Context(
         options=options,
@@ -47,6 +45,11 @@ def flips(picture: Picture) -> tuple[bool, bool]:
         raise not_axial()
     directions = picture.directions or "LP"
     return "R" in directions, "A" in directions
+
+
+def from_the_feet(picture: Picture) -> Grey:
+    across, down = (-1 if each else 1 for each in flips(picture))
+    return np.ascontiguousarray(picture.pixels[::down, ::across])
 
 
 def not_axial() -> UnsuitableImage:

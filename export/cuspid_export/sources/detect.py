@@ -13,7 +13,7 @@ from cuspid_ensemble.errors import InvalidModel
 from cuspid_ensemble.extras import needs_extra
 from cuspid_ensemble.panoramic.checks import ADVICE, DETECTORS
 from cuspid_ensemble.runtimes import Network
-from cuspid_ensemble.study import RESTORE
+from cuspid_ensemble.study import RESTORE, STUDIES
 
 
 def bring_in(name: str, path: Path, folder: Path, shapes: Sequence[float]) -> Network | None:
@@ -41,7 +41,10 @@ def bring_in(name: str, path: Path, folder: Path, shapes: Sequence[float]) -> Ne
 
             source = load_ultralytics(path, shapes)
         else:
-            raise InvalidModel(f"{path}: {name} takes the folder that `cuspid train` writes.")
+            raise InvalidModel(
+                f"{path}: {name} takes the folder that `cuspid train` writes, or an ONNX file "
+                "with a card."
+            )
         source.write(folder)
     return source
 
@@ -76,6 +79,21 @@ def quality_sources(given: Iterable[str]) -> dict[str, Path]:
     for check, path in pairs:
         if sources[check] != path:
             raise InvalidModel(f"Both {path} and {sources[check]} are for {check}. Give one.")
+    return sources
+
+
+def named_sources(given: Iterable[str], study: str) -> dict[str, Path]:
+    """Each is `NAME=PATH`, a folder named for its network, or else the study's first network."""
+    names, sources = list(STUDIES[study].networks), {}
+    for text in given:
+        name, _, path = text.partition("=")
+        if name not in names or not path:
+            name, path = next((each for each in names if each == Path(text).name), names[0]), text
+        if name in sources:
+            raise InvalidModel(
+                f"Two files are for {name}. Say which is which: --network NAME=FILE."
+            )
+        sources[name] = Path(path)
     return sources
 
 

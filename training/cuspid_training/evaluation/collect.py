@@ -16,11 +16,12 @@ from cuspid_ensemble.report import IMPACTED
 from cuspid_training.box_labels import Labelled
 from cuspid_training.box_metrics import Scene
 
-Results = dict[Path, Report | Failure]
+Key = Path | tuple[Path, ...]
+Results = dict[Key, Report | Failure]
 _OF_THE_IMAGE = {kind.code for kind in InputError.__subclasses__()}
 
 
-def collect(client: Client, paths: Iterable[Path], **settings: Unpack[Settings]) -> Results:
+def collect(client: Client, paths: Iterable[Key], **settings: Unpack[Settings]) -> Results:
     """An image that is refused is a result. A server that fails would only give false figures."""
     unique, results = list(dict.fromkeys(paths)), {}
     for path, result in zip(unique, client.analyze_many(unique, **settings), strict=True):

@@ -1,59 +1,32 @@
-"""Scoring a served study against labels."""
+"""Scoring the served panoramic study against labels."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import compress
-from pathlib import Path
-from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, Field
-from sklearn.metrics import roc_curve
 
 from cuspid import Client, Failure, Report
 from cuspid_ensemble.errors import InvalidLabels
 from cuspid_ensemble.panoramic.checks import DENTITION, QUESTIONS
 from cuspid_ensemble.panoramic.numbering import ARCHES
-from cuspid_ensemble.report import NOTICE, ModelInfo
 from cuspid_training.box_labels import Labelled
-from cuspid_training.box_metrics import Scene, precision_curves
 from cuspid_training.class_labels import Classified
 from cuspid_training.evaluation.collect import Results, collect, finding_classes, scene
-from cuspid_training.evaluation.figures import Figure, box_figures, check_figures
+from cuspid_training.evaluation.figures import box_figures, check_figures
+from cuspid_training.evaluation.sections import (
+    WORST,
+    Evaluation,
+    Mistake,
+    Section,
+    box_section,
+    roc_points,
+)
 from cuspid_training.evaluation.sets import Sets
 
 _TEETH = {str(number) for arch in ARCHES for number in arch}
-_WORST = 6
-
-
-@dataclass(frozen=True)
-class Mistake:
-    path: Path
-    caption: str
-    scene: Scene | None = None
-
-
-class Section(BaseModel, arbitrary_types_allowed=True):
-    kind: Literal["boxes", "check"]
-    images: int
-    positives: int
-    """Labelled boxes, or images that have the fault."""
-    figures: dict[str, Figure]
-    curve: list[tuple[float, float]]
-    """Recall and precision, or the false and true positive rates."""
-    worst: list[Mistake] = Field(default=[], exclude=True, repr=False)
-
-
-class Evaluation(BaseModel):
-    schema_version: Literal[1] = 1
-    images: int
-    failed: list[Failure]
-    withheld: int
-    models: dict[str, ModelInfo]
-    sections: dict[str, Section]
-    notice: str = NOTICE
+read = Sets.read
 
 
 def evaluate(client: Client, sets: Sets) -> Evaluation:
@@ -70,14 +43,7 @@ def evaluate(client: Client, sets: Sets) -> Evaluation:
             f"The labels ({', '.join(labelled[:10])}) name nothing that the server reports: "
             f"{', '.join(sorted(finding_classes(ranked)))}, or FDI tooth numbers."
         )
-    reports = [each for each in shown.values() if isinstance(each, Report)]
-    return Evaluation(
-        images=len(shown),
-        failed=[each for each in shown.values() if isinstance(each, Failure)],
-        withheld=sum(bool(each.withheld) for each in reports),
-        models=reports[0].models if reports else {},
-        sections=sections,
-    )
+    return Evaluation.of(shown, sections)
 
 
 def _box_sections(
@@ -91,34 +57,15 @@ def _box_sections(
             continue
         every = [scene(each, ranked[each.path], part, names) for each in images]
         seen = None if part in detectors else [scene(e, shown[e.path], part, names) for e in images]
-        curves, figures = precision_curves(every), box_figures(every, seen)
+        section = box_section([each.path for each in images], every, seen)
         judged = [_was_judged(shown[each.path]) for each in images]
         if seen and any(judged) and not all(judged):
-            figures["f1_where_judged"] = box_figures([], list(compress(seen, judged)))["f1"]
-        yield (
-            part,
-            Section(
-                kind="boxes",
-                images=len(images),
-                positives=sum(len(each.truth) for each in every),
-                figures=figures,
-                curve=[(i / 100, round(row.mean(), 4)) for i, row in enumerate(curves) if row.size],
-                worst=_worst_scenes(images, seen) if seen else [],
-            ),
-        )
+            section.figures["f1_where_judged"] = box_figures([], list(compress(seen, judged)))["f1"]
+        yield part, section
 
 
 def _was_judged(result: Report | Failure) -> bool:
     return isinstance(result, Report) and not result.withheld
-
-
-def _worst_scenes(images: list[Labelled], scenes: list[Scene]) -> list[Mistake]:
-    counts = np.array([each.counts(0)[1:] for each in scenes])
-    return [
-        Mistake(images[i].path, "{} false, {} missed".format(*counts[i]), scenes[i])
-        for i in np.argsort(-counts.sum(axis=1), kind="stable")[:_WORST]
-        if counts[i].any()
-    ]
 
 
 def _check_section(name: str, images: list[Classified], shown: Results) -> Section:
@@ -132,14 +79,13 @@ def _check_section(name: str, images: list[Classified], shown: Results) -> Secti
                 kept.append(image)
     faulty, scores, verdicts = np.array(rows, float).reshape(-1, 3).T
     truth = faulty > 0
-    curve = roc_curve(truth, scores)[:2] if 0 < truth.sum() < len(truth) else ((), ())
     errors = np.abs(faulty - scores)
     worst = [
         Mistake(
             kept[i].path,
             f"labelled {QUESTIONS[name][kept[i].classes[name]]}, scored {scores[i]:.2f}",
         )
-        for i in np.argsort(-errors)[:_WORST]
+        for i in np.argsort(-errors)[:WORST]
         if errors[i] > 0.5
     ]
     return Section(
@@ -147,6 +93,6 @@ def _check_section(name: str, images: list[Classified], shown: Results) -> Secti
         images=len(truth),
         positives=int(truth.sum()),
         figures=check_figures(truth, scores, verdicts),
-        curve=[(round(x, 4), round(y, 4)) for x, y in zip(*curve, strict=True)],
+        curve=roc_points(truth, scores),
         worst=worst,
     )

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 from scipy import stats
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import f1_score, roc_auc_score
 
 from cuspid_ensemble.arrays import Array
 from cuspid_training.box_metrics import Scene, average_precision, precision_recall_f1
@@ -58,6 +59,38 @@ def check_figures(truth: Array, scores: Array, verdicts: Array) -> dict[str, Fig
         "ppv": _share(truth, said),
         "npv": _share(~truth, denied),
     }
+
+
+def class_figures(truth: Array, answers: Array, answered: Array) -> dict[str, Figure]:
+    classes, codes = np.unique([*truth, *answers], return_inverse=True)
+    labelled, said = codes.reshape(2, -1)
+    everyone, commonest = np.ones(len(truth), bool), classes[np.bincount(labelled).argmax()]
+
+    def macro_f1(i: Array) -> Any:
+        return f1_score(labelled[i], said[i], labels=np.unique(labelled[i]), average="macro")
+
+    return {
+        "accuracy": _share(truth == answers, everyone),
+        "majority_accuracy": _share(truth == commonest, everyone),
+        "macro_f1": _bootstrap(len(truth), macro_f1),
+        "answered": _share(answered, everyone),
+        "accuracy_where_answered": _share(truth == answers, answered),
+    }
+
+
+def f1_figure(truth: Array, said: Array) -> Figure:
+    return _bootstrap(len(truth), lambda i: f1_score(truth[i], said[i]))
+
+
+def bowker(pairs: Sequence[tuple[Hashable, Hashable]]) -> dict[str, Figure]:
+    """Bowker's test of whether two raters of the same images disagree equally in each direction."""
+    counts = Counter(pairs)
+    disputed = {frozenset(each) for each in counts if each[0] != each[1]}
+    chi2 = sum(
+        (counts[a, b] - counts[b, a]) ** 2 / (counts[a, b] + counts[b, a]) for a, b in disputed
+    )
+    p = stats.chi2.sf(chi2, len(disputed)) if disputed else 1
+    return {"bowker_chi2": Figure.of(chi2), "bowker_p": Figure.of(p)}
 
 
 def _bootstrap(images: int, statistic: Callable[..., Any]) -> Figure:

@@ -13,7 +13,7 @@ from cuspid.chart import line_chart
 from cuspid.inputs import file_bytes, source_of
 from cuspid_ensemble.errors import InputError
 from cuspid_ensemble.imaging.read import read_image
-from cuspid_training.evaluation.evaluate import Evaluation, Mistake, Section
+from cuspid_training.evaluation.sections import Evaluation, Mistake, Section
 
 _AXES = {"boxes": ("Recall", "Precision"), "check": ("1 - specificity", "Sensitivity")}
 _WIDTH = 760

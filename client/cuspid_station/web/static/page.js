@@ -44,6 +44,7 @@ function update() {
   const listed = wanted();
   if (listed?.id !== shown?.listed.id || listed?.received !== shown?.listed.received) {
     viewer.clearPicture();
+    URL.revokeObjectURL(shown?.overlay);
     // Emptied, so that no button that still acts on the earlier exposure is kept.
     for (const part of ["checks", "findings", "grade", "chart"]) fill(part);
     shown = listed ? { listed } : null;
@@ -57,13 +58,25 @@ function update() {
 }
 
 async function loadPicture(mine) {
-  if (mine.pictured) return;
-  mine.pictured = true;
+  const { id, study, state, files } = mine.listed;
+  // Which slices of a pair or series are shown depends on the report.
+  const marked = study !== "panoramic" && state === "analysed";
+  const edition = marked ? `analysed with ${files}` : "as it came";
+  if (mine.pictured === edition) return;
+  mine.pictured = edition;
+  mine.overlay = URL.revokeObjectURL(mine.overlay);
+  const stillWanted = () => mine === shown && mine.pictured === edition;
+  const fetched = async (part) => (await ask(`exposures/${id}/${part}`, { patienceMs: 30000 })).blob();
   try {
-    const response = await ask(`exposures/${mine.listed.id}/picture`, { patienceMs: 30000 });
-    await viewer.showPicture(await response.blob(), () => mine === shown);
+    await viewer.showPicture(await fetched("picture"), stillWanted);
+    const overlay = marked && (await fetched("overlay"));
+    if (overlay && stillWanted()) {
+      mine.overlay = URL.createObjectURL(overlay);
+      draw();
+    }
   } catch (error) {
-    mine.pictured = error.answered; // A damaged file has no picture, however often we ask.
+    // A damaged file has no picture, however often we ask.
+    if (!error.answered && stillWanted()) mine.pictured = null;
   }
 }
 
@@ -88,15 +101,18 @@ function draw() {
   const exposure = shown?.detail?.exposure ?? shown?.listed;
   const report = exposure?.state === "analysed" ? exposure.result : undefined;
   panels.drawWho(exposure);
-  viewer.drawMarks(report, exposure?.judgement);
+  const panoramic = exposure?.study === "panoramic";
+  if (panoramic) viewer.drawMarks(report, exposure.judgement);
+  else viewer.drawOverlay(shown?.overlay);
   fill("evidence", report && `Evidence: ${shown.detail.evidence}`);
   drawAlerts();
   if (board) drawLists();
   if (!exposure) return;
   const judge = (change) => send(`exposures/${exposure.id}/judgement`, "PATCH", change);
-  panels.drawQuality(exposure, report, board.advice, judge);
+  if (panoramic) panels.drawQuality(exposure, report, board.advice, judge);
+  else panels.drawSummary(exposure, report, shown.detail?.titles);
   panels.drawGrade(exposure, judge);
-  panels.drawFindings(exposure, report, shown.detail?.titles, judge, viewer.zoomTo);
+  panels.drawFindings(exposure, report, shown.detail?.titles, judge, panoramic && viewer.zoomTo);
   panels.drawChart(exposure, report, judge);
 }
 

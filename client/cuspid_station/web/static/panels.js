@@ -71,6 +71,17 @@ export function drawQuality(exposure, report, advice, judge) {
       report && html("div", {}, ["ok", ...Object.keys(advice[name])].map((each) => choice(name, each))))));
 }
 
+/** Only a panoramic has quality checks, so the other studies show what they found instead. */
+export function drawSummary(exposure, report, titles) {
+  fill("checks");
+  fill("verdict", !report ? noReport(exposure) : [
+    html("h2", {}, exposure.summary),
+    titles.map((title) => html("p", {}, title)),
+    report.notes.map((note) => html("p", { class: "faint" }, note.message)),
+    html("p", { class: "faint" }, "Quality is not assessed: judge by eye."),
+  ]);
+}
+
 export function drawGrade({ judgement: { grade } }, judge) {
   fill("grade", Object.entries({ A: "acceptable", N: "not acceptable" }).map(([each, meaning]) =>
     button(`grade-${each}`, grade === each, () => judge({ grade: grade === each ? null : each }),
@@ -90,8 +101,8 @@ export function drawFindings(exposure, report, titles, judge, zoomTo) {
     report.notes.map((note) => html("p", { class: "faint" }, note.message)),
     report.findings.map((finding, index) =>
       html("div", { class: `finding ${said.findings[index] === false ? "rejected" : "found"}` },
-        button(`finding-${index}`, undefined, () => zoomTo(finding.box), { class: "title" },
-          !finding.tooth && `Box ${index + 1}: `, titles[index],
+        button(`finding-${index}`, undefined, () => zoomTo && zoomTo(finding.box), { class: "title" },
+          zoomTo && !finding.tooth && `Box ${index + 1}: `, titles[index],
           html("small", {}, `score ${finding.score.toFixed(2)}`)),
         answer(index, true, "Confirm"), answer(index, false, "Reject"))),
     !report.findings.length && !withheld && toggle("agree", "nothing_found", true, "Agree"),

@@ -54,6 +54,12 @@ export function zoomTo([x0, y0, x1, y1]) {
   look(size.height / (y1 - y0) / 2.5, (x0 + x1) / 2, (y0 + y1) / 2);
 }
 
+/** Other studies' marks come as a picture, since they may span several slices. */
+export function drawOverlay(url) {
+  fill("marks", url && svg("image", { href: url }));
+  fill("sides");
+}
+
 export function drawMarks(report, said) {
   const number = ({ number, box: [x0, y0, x1, y1] }) =>
     svg("text", { x: (x0 + x1) / 2, y: number < 30 ? y0 : y1, dy: number < 30 ? "-.3em" : "1em" },
