@@ -24,7 +24,7 @@ from cuspid_training.train import train_network
 from timing import row, served
 
 _MOST_OF_A_CLASS = 300
-_SMALL = {"width": "128", "height": "128", "batch": "16", "steps": "400"}
+_SMALL = {"width": "128", "height": "128", "batch": "16", "steps": "300"}
 
 
 def write_crops(data: Path, split: str, out: Path) -> None:
@@ -75,6 +75,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     arguments = parser.parse_args()
     main(arguments.data, arguments.work.resolve(), arguments.seeds)

@@ -6,7 +6,6 @@ TensorRT for RTX builds engines on any machine, with nearly the same API, but ca
 import shutil
 import sys
 from importlib.util import find_spec
-from typing import get_args
 
 import onnx
 import pytest
@@ -34,7 +33,7 @@ from cuspid_export.samples import Samples
 from cuspid_export.sources.detect import bring_in
 from cuspid_export.sources.source import Source
 from cuspid_export.torch_onnx import FromPixels
-from cuspid_training.intraoral.network import Activation, Conditions, Options
+from cuspid_training.intraoral.network import ACTIVATIONS, Conditions, Options
 from trained import SMALL
 
 needs_gpu = pytest.mark.skipif(not gpu_name(), reason="no NVIDIA GPU")
@@ -142,7 +141,7 @@ def test_the_other_studies_export_to_both_gpu_targets(study, trt, trained, tmp_p
     assert breaches(measure_parity(program, pixels, expected, card), "fp16") == []
 
 
-@pytest.mark.parametrize("activation", get_args(Activation))
+@pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_the_cuda_target_runs_every_activation_before_cvapool(activation, tmp_path):
     module = FromPixels(Conditions("test_efficientnet", 2, Options(activation=activation)))
     canvas = Canvas(width=64, height=64, fit="stretch")

@@ -46,6 +46,14 @@ def test_a_box_on_the_wrong_side_or_of_no_tooths_size_gets_no_vote(box):
     assert count_votes(perfect_answers({"left": box}))[1] == []
 
 
+def test_a_box_between_two_teeth_is_no_third_tooth():
+    raw = perfect_answers({"left": LEFT, "right": RIGHT})
+    raw[0, 3:] = between = np.array([0.5, 0.3, 0.6, 0.4])
+    raw[1, 3:] = mirror(between)
+
+    assert [each.box.tolist() for each in count_votes(raw)[1]] == [list(LEFT), list(RIGHT)]
+
+
 def test_voting_is_a_weighted_mean_and_soft_nms_decays_by_overlap():
     boxes = np.array([[0, 0, 10, 10], [0, 2, 10, 12], [30, 30, 40, 40.0]])
 

@@ -26,11 +26,11 @@ _CHECKS = 30
 _TELL_EVERY_S = 30
 
 
-def mixed_precision() -> torch.autocast:
+def mixed_precision(*, on_cpu: bool = True) -> torch.autocast:
     """bf16 where the hardware has it; elsewhere it would be emulated, and slower than FP32."""
     if DEVICE.type == "cuda":
         return torch.autocast("cuda", torch.bfloat16, torch.cuda.is_bf16_supported(False))
-    return torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported())
+    return torch.autocast("cpu", torch.bfloat16, on_cpu and torch.cpu._is_avx512_bf16_supported())
 
 
 @dataclass(frozen=True)

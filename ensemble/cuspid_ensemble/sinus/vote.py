@@ -12,6 +12,7 @@ from cuspid_ensemble.sinus.views import SIDES, VIEWS, Side, mirror, side_of
 
 _SAME_TOOTH_IOU = 0.3
 _DECAY = 12.0
+_DISSENT = 0.45
 _SIZES = (0.01, 0.4)
 _TINY = 1e-9
 
@@ -30,15 +31,20 @@ def count_votes(raw: Array) -> tuple[dict[Side, float], list[Vote]]:
     classes = np.where(mirrored, raw[:, [0, 2, 1]], raw[:, :3]).astype(float)
     boxes = np.where(mirrored, mirror(raw[:, 3:]), raw[:, 3:])
     chances, votes = {}, []
+    sees = {side: np.array([view.hidden != side for view in VIEWS]) for side in SIDES}
     for place, side in enumerate(SIDES, start=1):
-        sees = np.array([view.hidden != side for view in VIEWS])
-        weights, candidates = classes[sees, place], boxes[sees]
         # A view that is taken up with the other side's tooth has no say on this one.
-        chances[side] = float(weights.sum() / max(weights.sum() + classes[sees, 0].sum(), _TINY))
-        weights = weights * plausible(candidates, side)
-        voted, support = vote_boxes(candidates, weights)
-        scores = soft_nms(voted, chances[side] * support / max(support.max(), _TINY))
-        votes += [Vote(side, float(s), box) for s, box in zip(scores, voted, strict=True) if s > 0]
+        normal, named = classes[sees[side]][:, [0, place]].sum(axis=0)
+        chances[side] = float(named / max(named + normal, _TINY))
+    for place, (side, other) in enumerate((SIDES, SIDES[::-1]), start=1):
+        # One that sees two teeth may put its box between them.
+        trust = sees[side] * (1 - sees[other] * chances[other])
+        voted, support = vote_boxes(boxes, classes[:, place] * trust * plausible(boxes, side))
+        if support.any():
+            # Views that disagree with the best box are more often wrong than on a second tooth.
+            shares = np.where(np.arange(len(VIEWS)) == support.argmax(), 1, _DISSENT)
+            scores = soft_nms(voted, chances[side] * shares * support / support.max())
+            votes += [Vote(side, float(scores[i]), voted[i]) for i in np.flatnonzero(scores)]
     return chances, sorted(votes, key=lambda each: -each.score)
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 _DOUBLINGS = 20
-_TINY = 1e-12
+_TINY = 1e-6
 
 
 class CVAPool(nn.Module):
@@ -26,7 +26,7 @@ class CVAPool(nn.Module):
             # Row by row: the Gram matrix, and beside it each difference's product with the mean.
             system = differences.transpose(1, 2) @ torch.cat([differences, mean], dim=2)
             # The floor keeps mere rounding between equal vectors from counting as a direction.
-            floor = 1e-6 * (mean * mean).sum(dim=1, keepdim=True) + _TINY
+            floor = 1e-3 * (mean * mean).sum(dim=1, keepdim=True) + _TINY
             system = system / ((differences * differences).sum(dim=(1, 2), keepdim=True) + floor)
             for _ in range(_DOUBLINGS):
                 system = system + system - system[:, :, :-1] @ system

@@ -60,7 +60,7 @@ class StudyJob:
         batch = self.examples.draw(self._recipe.batch, rng)
         strangers = [self._stranger(rng) for _ in range(max(1, len(batch) // 8))]
         pictures = [*(each.pictures[0] for each in batch), *strangers]
-        with mixed_precision():
+        with mixed_precision(on_cpu=False):  # Depthwise layers learn faster there in FP32.
             pooled = self._pooled([_varied(each, rng) for each in pictures])
         known, unknown = self.network.head(pooled.float()).split([len(batch), len(strangers)])
         loss = torch.nn.functional.cross_entropy(known, self._classes(batch), label_smoothing=0.05)

@@ -6,24 +6,31 @@ from typing import Literal
 
 import timm
 import torch
-from pydantic import BaseModel, ConfigDict
-from timm.layers import create_act_layer
+from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
 
 from cuspid_ensemble.errors import InvalidOptions
 from cuspid_training.intraoral.cvapool import CVAPool
 from cuspid_training.pretrained import timm_model
 
-Activation = Literal[
-    "swish", "sigmoid", "tanh", "relu6", "mish", "softplus", "selu", "hard_swish", "identity"
-]
+ACTIVATIONS = {
+    "swish": nn.SiLU,
+    "sigmoid": nn.Sigmoid,
+    "tanh": nn.Tanh,
+    "relu6": nn.ReLU6,
+    "mish": nn.Mish,
+    "softplus": nn.Softplus,
+    "selu": nn.SELU,
+    "hardswish": nn.Hardswish,
+    "none": nn.Identity,
+}
 
 
 class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     pooling: Literal["cva", "average"] = "cva"
-    activation: Activation = "swish"
+    activation: str = Field(default="swish", pattern=f"^({'|'.join(ACTIVATIONS)})$")
     """Just before the pooling."""
 
 
@@ -40,7 +47,8 @@ class Conditions(nn.Module):
                 "efficientnet_b2, efficientnet_b3 or tf_efficientnetv2_s."
             )
         self.trunk = timm_model(architecture, weights, num_classes=0)
-        self.trunk.bn2.act = create_act_layer(options.activation)
+        self.trunk.bn2.act = ACTIVATIONS[options.activation]()
+        self.trunk.to(memory_format=torch.channels_last)
         average = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten())
         self.exact = CVAPool() if options.pooling == "cva" else average  # See `cards.EXACT`.
         self.head = nn.Sequential(nn.Dropout(0.2), nn.Linear(self.trunk.num_features, classes))

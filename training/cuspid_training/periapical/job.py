@@ -45,6 +45,8 @@ class StudyJob:
 
     def loss(self, rng: Generator) -> Tensor:
         batch, options = self.examples.draw(self._recipe.batch, rng), self._options
+        # Weights that were learnt elsewhere keep the normalisation that they came with.
+        self.network.trunk.train(not (self._recipe.pretrained or self._recipe.resumes))
         with mixed_precision():
             logits = self._logits([_varied(p, rng) for each in batch for p in each.pictures])
         loss = torch.nn.functional.cross_entropy(logits, _classes(batch))

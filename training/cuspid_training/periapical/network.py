@@ -1,4 +1,4 @@
-"""VGG16 with the paper's head, and Grad-CAM as part of its forward pass."""
+"""VGG16 with a dense head, and Grad-CAM as part of its forward pass."""
 
 from __future__ import annotations
 
@@ -39,11 +39,16 @@ class Lesions(nn.Module):
                 "ImageNet weights."
             )
         layers = [n if n == "M" else n // options.narrowing for n in cfgs["vgg16"]]
-        vgg = timm_model("vgg16", weights) if weights else VGG(layers, in_chans=1, mlp_ratio=0.002)
+        # From random weights, 13 layers with no normalisation often learn nothing. It starts as
+        # the identity, which suits ImageNet's weights, and every target folds it away.
+        vgg = VGG(layers, in_chans=1, mlp_ratio=0.002, norm_layer=nn.BatchNorm2d)
         self.trunk = vgg.features[:-1].requires_grad_(not weights)
+        if weights:
+            learnt = timm_model("vgg16", weights).features
+            for ours, theirs in zip(*map(_convolutions, (self.trunk, learnt)), strict=True):
+                ours.load_state_dict(theirs.state_dict())
         self.cells = (canvas.height // CELL, canvas.width // CELL)
-        self._pooled = math.prod(math.ceil(side / 2) for side in self.cells)
-        self.hidden = nn.Linear(layers[-2] * self._pooled, _HIDDEN)
+        self.hidden = nn.Linear(layers[-2], _HIDDEN)
         self.last = nn.Linear(_HIDDEN, 2)
 
     def maps(self, pixels: Tensor) -> Tensor:
@@ -52,17 +57,24 @@ class Lesions(nn.Module):
         return maps
 
     def head(self, maps: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits, and the hidden layer's values."""
-        hidden = self.hidden(nn.functional.max_pool2d(maps, 2, ceil_mode=True).flatten(1)).relu()
+        """The logits, and the hidden layer's values.
+
+        The paper flattens the maps. Grad-CAM averages over places, so it then lights up whatever
+        shares a feature with the lesion; averaging here too keeps it faithful.
+        """
+        hidden = self.hidden(maps.mean(dim=(2, 3))).relu()
         return self.last(nn.functional.dropout(hidden, 0.5, self.training)), hidden
 
     def forward(self, pixels: Tensor) -> Tensor:
         maps = self.maps(pixels)
         logits, hidden = self.head(maps)
-        # Grad-CAM weighs each map by the mean gradient of the lesion's margin over its cells. Max
-        # pooling hands each gradient to just one cell, so that mean needs only the dense weights.
+        # Grad-CAM weighs each map by the mean gradient of the lesion's margin over its cells.
+        # Every cell has the same gradient, which needs only the dense layers' weights.
         at_hidden = (hidden > 0).to(hidden.dtype) * (self.last.weight[1] - self.last.weight[0])
-        by_map = self.hidden.weight.reshape(_HIDDEN, -1, self._pooled).sum(dim=2)
-        importance = at_hidden @ by_map / math.prod(self.cells)
+        importance = at_hidden @ self.hidden.weight / math.prod(self.cells)
         heat = (importance[:, None] @ maps.flatten(2)).flatten(1).relu()
         return torch.cat([logits.softmax(dim=1), heat], dim=1)
+
+
+def _convolutions(layers: nn.Sequential) -> list[nn.Module]:
+    return [each for each in layers if isinstance(each, nn.Conv2d)]
