@@ -77,7 +77,8 @@ def train(
         typer.echo(f"Wrote {folder}. Next: cuspid export {which} {folder} --out models")
         return
     base = current_or_none(models, plan.study) or current_or_none(bundled_repository(), plan.study)
-    order = Order(plan.study, "cpu", base, {plan.network: folder}, samples=[data])
+    target = (base and base.manifest.target) or "cpu"
+    order = Order(plan.study, target, base, {plan.network: folder}, samples=[data])
     show_release(export(order, models), real=True)
 
 

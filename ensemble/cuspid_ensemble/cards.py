@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
 
@@ -50,7 +51,8 @@ def describe(error: ValidationError) -> str:
 
 def class_name(text: object) -> str:
     """One spelling for a class, so that `Impacted Tooth` matches `impacted_tooth`."""
-    return re.sub(r"[\s_/-]+", "_", str(text).strip().lower())
+    plain = unicodedata.normalize("NFKC", str(text)).lower().strip().rstrip(".\0")
+    return re.sub(r"[\s_/-]+", "_", plain)
 
 
 class Norm(Stored):

@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+import timm
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,10 +10,12 @@ from hypothesis import strategies as st
 from cuspid import Client
 from cuspid_deploy.embedded import EmbeddedServer
 from cuspid_deploy.prepare import release_of
-from cuspid_ensemble.cards import Labeller
-from cuspid_ensemble.intraoral.conclude import classify
+from cuspid_ensemble.cards import Card, Labeller
+from cuspid_ensemble.errors import InvalidModel
+from cuspid_ensemble.intraoral.conclude import classify, conclude
 from cuspid_ensemble.intraoral.conditions import GROUPS, group_of
-from cuspid_ensemble.study import INTRAORAL
+from cuspid_ensemble.release import Release
+from cuspid_ensemble.study import INTRAORAL, Context
 from cuspid_training.intraoral.cvapool import CVAPool
 from cuspid_training.intraoral.job import sure_from
 from cuspid_training.intraoral.network import Conditions, Options
@@ -122,6 +127,39 @@ def test_it_abstains_but_may_still_know_the_group(probabilities, label, group):
     answer = classify(np.array(probabilities), labeller, 0.6)
 
     assert (answer.label, answer.group) == (label, group)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "summary"),
+    [
+        ([0.9, 0.1, 0], [0.9, 0.1, 0], "Nothing found"),
+        ([0.9, 0.1, 0], [0.1, 0.1, 0.8], "Findings withheld: unsure"),
+        ([0.1, 0.9, 0], [0.1, 0.9, 0], "2 findings"),
+    ],
+)
+def test_nothing_is_found_only_if_every_groups_classifier_says_healthy(first, second, summary):
+    conditions = {"endodontics": "cyst", "prosthodontics": "crown"}
+    release = Release(Path(), "intraoral", 1)
+    vars(release)["cards"] = {
+        group: Card.model_construct(
+            output=Labeller(classes=("healthy", name, "other")), evidence="phantom"
+        )
+        for group, name in conditions.items()
+    }
+    outputs = dict(zip(conditions, np.array([[first], [second]]), strict=True))
+
+    assert conclude(Context(options={}, image_wh=(9, 9)), outputs, release).summary == summary
+
+
+def test_a_timm_file_gives_the_trunk_its_weights(tmp_path):
+    colour = timm.create_model("test_efficientnet")
+    torch.save(colour.state_dict(), path := tmp_path / "weights.pth")
+
+    grey = Conditions("test_efficientnet", 2, Options(), str(path)).trunk
+
+    assert torch.equal(grey.conv_stem.weight, colour.conv_stem.weight.sum(dim=1, keepdim=True))
+    with pytest.raises(InvalidModel, match="cannot be taken from"):
+        Conditions("efficientnet_b1", 2, Options(), str(path))
 
 
 def test_the_threshold_is_where_answers_become_reliable():

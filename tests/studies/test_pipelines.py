@@ -1,6 +1,7 @@
 """What holds for all three studies, from a folder of phantoms to a served model."""
 
 import json
+import shutil
 from importlib import import_module
 
 import numpy as np
@@ -88,6 +89,16 @@ def test_evaluate_compares_two_models_and_bench_takes_pairs(drawn, trained, all_
     assert figures["other_accuracy"] == figures["accuracy"]
     assert figures["always_lesion_f1"]["value"] == pytest.approx(2 / 3, abs=1e-4)
     assert (figures["other_bowker_p"]["value"], timed["runs"][0]["failed"]) == (1, 0)
+
+
+def test_the_search_for_serving_settings_leaves_a_repository_that_serves(trained, tmp_path):
+    models = shutil.copytree(trained / "models", tmp_path / "models")
+    brief = ["--seconds", 0.1, "--concurrency", 1, "--json", "--out", tmp_path]
+
+    done = cuspid("bench", "--study", "sinus", "--models", models, "--search", *brief)
+
+    assert "batch_delay_us=2000" in done.stderr
+    assert json.loads(done.stdout)["runs"][0]["failed"] == 0
 
 
 def test_a_study_that_is_not_served_loads_nothing(trained):

@@ -51,7 +51,7 @@ def test_a_box_between_two_teeth_is_no_third_tooth():
     raw[0, 3:] = between = np.array([0.5, 0.3, 0.6, 0.4])
     raw[1, 3:] = mirror(between)
 
-    assert [each.box.tolist() for each in count_votes(raw)[1]] == [list(LEFT), list(RIGHT)]
+    assert np.allclose([each.box for each in count_votes(raw)[1]], [LEFT, RIGHT])
 
 
 def test_voting_is_a_weighted_mean_and_soft_nms_decays_by_overlap():

@@ -38,8 +38,9 @@ def conclude(context: Context, outputs: Mapping[str, Array], release: Release) -
             )
     # A group is a finding only while none of its conditions is.
     named = {each.group for each in findings.values() if each.label != each.group}
-    unsure = not findings and not any(each.label in HEALTHY for each in answers.values())
-    knows_health = any(name in HEALTHY for each in labellers.values() for name in each.classes)
+    knows_health = [name for name, each in labellers.items() if {*each.classes} & {*HEALTHY}]
+    healthy = bool(knows_health) and all(answers[name].label in HEALTHY for name in knows_health)
+    unsure = not findings and not healthy
     return context.report(
         release,
         findings=[each for each in findings.values() if each.label not in named],
