@@ -13,6 +13,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -23,11 +24,14 @@ import torch
 from pydicom import uid
 from torch.fx.experimental.optimization import fuse
 
-from cuspid.inputs import files_of
+from cuspid import Client, Report
+from cuspid.inputs import Case, files_of
 from cuspid.synthetic import synthetic_input
+from cuspid_ensemble.release import Release
 from cuspid_ensemble.report import Options
+from cuspid_ensemble.runtimes import Network, load_network
 from cuspid_ensemble.runtimes.cpu import CpuNetwork, cpu_name, usable_cores
-from cuspid_ensemble.study import STUDIES
+from cuspid_ensemble.study import STUDIES, Prepared
 from cuspid_export.export import Order, export
 from cuspid_export.repository import current_or_none
 from cuspid_export.torch_onnx import FromPixels
@@ -59,25 +63,38 @@ def prepare(work: Path) -> None:
                 train_network(recipe_for(study, pooling="average"), work / study, work / "average")
 
 
-def in_pytorch(work: Path, study: str) -> Callable[[object], object]:
-    recipe, release = recipe_for(study), current_or_none(work / "models", study)
-    network = import_module(f"cuspid_training.{study}.job").StudyJob(recipe, work / study).network
+def in_pytorch(work: Path, study: str) -> Network:
+    job = import_module(f"cuspid_training.{study}.job").StudyJob(recipe_for(study), work / study)
     if study == "periapical":  # The paper's VGG16 has no normalisation to pay for.
-        network.trunk = fuse(network.trunk.eval())
-    module, steps = FromPixels(network).eval(), STUDIES[study]
-
-    @torch.inference_mode()
-    def analyze(case: object) -> object:
-        context, tensors = steps.prepare(files_of(case, study), Options(), release)
-        raw = module(torch.from_numpy(tensors[recipe.network])).numpy()
-        return steps.conclude(context, tensors | {recipe.network: raw}, release)
-
-    return analyze
+        job.network.trunk = fuse(job.network.trunk.eval())
+    module = FromPixels(job.network).eval()
+    return torch.inference_mode()(lambda pixels: module(torch.from_numpy(pixels)).numpy())
 
 
-def inputs_of(study: str) -> dict[str, list[object]]:
+def compare(work: Path, release: Release, client: Client) -> None:
+    study, (name,) = STUDIES[release.study], release.cards
+    eager = in_pytorch(work, study.name)
+
+    def prepared(case: Case) -> Prepared:
+        return study.prepare(files_of(case, study.name), Options(), release)
+
+    def analyze(case: Case) -> Report:
+        context, tensors = prepared(case)
+        return study.conclude(context, tensors | {name: eager(tensors[name])}, release)
+
+    inputs, sent = inputs_of(study.name), partial(client.analyze, study=study.name)
+    batches = [prepared(each)[1][name] for each in inputs["PNG"]]
+    trials = {"The network alone": (load_network(release, name), eager, batches)}
+    trials |= {kind: (sent, analyze, cases) for kind, cases in inputs.items()}
+    for kind, (ours, theirs, cases) in trials.items():
+        ours_ms, theirs_ms = median_ms(ours, cases, 10), median_ms(theirs, cases, 3)
+        gain = f"{theirs_ms / ours_ms:.2f}x"
+        row(study.name, kind, release.build(name).precision, ours_ms, theirs_ms, gain)
+
+
+def inputs_of(study: str) -> dict[str, list[Case]]:
     """Small PNG files, and where units write larger ones, those too."""
-    inputs: dict[str, list[object]] = {"PNG": [synthetic_input(study, n) for n in range(10)]}
+    inputs: dict[str, list[Case]] = {"PNG": [synthetic_input(study, n) for n in range(10)]}
     if study == "intraoral":
         large = (cv2.resize(STUDIES[study].phantom(n), (1562, 1168)) for n in range(5))
         inputs["1562 x 1168 JPEG Lossless DICOM"] = [
@@ -123,13 +140,9 @@ def main(work: Path) -> None:
     print(f"CVApool adds {pooling_cost(work):.1%} to EfficientNet-B2's time")
     row("Study", "Input", "Precision", "Cuspid ms", "PyTorch ms", "Faster")
     for study in _NAMES:
-        release, eager = current_or_none(work / "models", study), in_pytorch(work, study)
-        precision = release.build(recipe_for(study).network).precision
+        release = Release.current(work / "models", study)
         with served(release) as client:
-            for name, cases in inputs_of(study).items():
-                ours = median_ms(lambda case, s=study: client.analyze(case, study=s), cases, 10)
-                theirs = median_ms(eager, cases, 3)
-                row(study, name, precision, ours, theirs, f"{theirs / ours:.2f}x")
+            compare(work, release, client)
             if study == "sinus":
                 time_volume(work, client.analyze)
 

@@ -11,7 +11,7 @@ from cuspid_training.recipe import Recipe
 
 SMALL = {
     "intraoral": "architecture=test_efficientnet width=128 height=96 learning_rate=0.004 steps=200",
-    "periapical": "narrowing=8 learning_rate=0.001 batch=8 steps=70",
+    "periapical": "narrowing=8 batch=8 steps=70",
     "sinus": "channels=24 learning_rate=0.004 steps=150",
 }
 

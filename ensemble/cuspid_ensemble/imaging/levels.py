@@ -23,7 +23,8 @@ def value_range(values: Array) -> tuple[float, float]:
     The darkest and brightest value are left out: padding, collimator shadows and burnt-in
     letters sit there, often far from the rest.
     """
-    values = np.sort(values[np.isfinite(values)], kind="stable")  # A radix sort, up to 16 bits.
+    radix = values.itemsize <= 2  # That is what `stable` means there; for floats it is slow.
+    values = np.sort(values[np.isfinite(values)], kind="stable" if radix else None)
     if not values.size:
         return 0.0, 1.0
     inner = values[(values > values[0]) & (values < values[-1])]
