@@ -15,7 +15,7 @@ from cuspid_ensemble.errors import InvalidModel
 from cuspid_ensemble.intraoral.conclude import classify, conclude
 from cuspid_ensemble.intraoral.conditions import GROUPS, group_of
 from cuspid_ensemble.release import Release
-from cuspid_ensemble.study import INTRAORAL, Context
+from cuspid_ensemble.study import INTRAORAL, PANORAMIC, Context
 from cuspid_training.intraoral.cvapool import CVAPool
 from cuspid_training.intraoral.job import sure_from
 from cuspid_training.intraoral.network import Conditions, Options
@@ -177,10 +177,10 @@ def test_a_served_answer_names_its_group_and_the_missing_healthy_class(studies):
     assert report.models["conditions"].evidence == "phantom"
 
 
-def test_what_is_no_intraoral_is_abstained_on_and_not_called_healthy(studies, phantom):
+def test_what_is_no_intraoral_is_abstained_on_and_not_called_healthy(studies):
     noise = np.random.default_rng(0).integers(0, 256, (300, 400), np.uint8)
 
-    for picture in (noise, phantom):
+    for picture in (noise, PANORAMIC.phantom(1)):
         report = studies.analyze(picture, study="intraoral")
         assert (report.findings, report.summary) == ([], "Findings withheld: unsure")
 

@@ -88,14 +88,12 @@ class Recipe(BaseModel):
         """A key is one of the recipe's, its canvas's, or else one of the study's options."""
         fields = self.model_dump()
         for key, value in changes.items():
-            if (
-                key not in fields
-                and key not in Canvas.model_fields
-                and self.study == PANORAMIC.name
-            ):
-                raise InvalidOptions(f"A recipe has no setting named {key}.")
-            part = "canvas" if key in Canvas.model_fields else "options"
-            (fields if key in fields else fields[part])[key] = value
+            if key in Canvas.model_fields:
+                fields["canvas"][key] = value
+            elif key in fields or self.study == PANORAMIC.name:
+                fields[key] = value
+            else:
+                fields["options"][key] = value
         try:
             return Recipe(**fields)
         except ValidationError as error:

@@ -34,9 +34,7 @@ _STRANGER_WEIGHT = 0.3
 class StudyJob:
     def __init__(self, recipe: Recipe, data: Path) -> None:
         self._recipe, options = recipe, recipe.options_as(Options)
-        found = read_cases(
-            Path(recipe.labels or data), recipe.study, data if recipe.labels else None
-        )
+        found = read_cases(Path(recipe.labels or data), recipe.study, data)
         names = [class_for(each, recipe.network) for each in found]
         self._groups = {
             name: group

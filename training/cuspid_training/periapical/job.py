@@ -29,9 +29,7 @@ from cuspid_training.recipe import Recipe
 class StudyJob:
     def __init__(self, recipe: Recipe, data: Path) -> None:
         self._recipe, self._options = recipe, recipe.options_as(Options)
-        found = read_cases(
-            Path(recipe.labels or data), recipe.study, data if recipe.labels else None
-        )
+        found = read_cases(Path(recipe.labels or data), recipe.study, data)
         self.examples = Examples(
             [
                 Example(
