@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 import unicodedata
 from pathlib import Path
@@ -202,6 +203,14 @@ class Card(Stored):
     def max_batch(self) -> int:
         """GFP-GAN makes its convolutions anew for each image, so restorers take one at a time."""
         return 1 if isinstance(self.output, Restorer) else MAX_BATCH
+
+    def check(self, onnx_file: Path) -> None:
+        with onnx_file.open("rb") as file:
+            if (digest := hashlib.file_digest(file, "sha256").hexdigest()) != self.sha256:
+                raise InvalidModel(
+                    f"{onnx_file} is damaged, or is not the file that its card describes: its "
+                    f"SHA-256 is {digest}."
+                )
 
     def output_as(self, kind: type[Output]) -> Output:
         if not isinstance(self.output, kind):

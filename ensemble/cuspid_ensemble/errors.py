@@ -49,6 +49,10 @@ class InvalidLabels(CuspidError):
     code = "invalid_labels"
 
 
+class InvalidCertificate(CuspidError):
+    code = "invalid_certificate"
+
+
 class ServerUnavailable(CuspidError):
     code = "server_unavailable"
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 import shutil
 from collections.abc import Iterable, Sequence
@@ -122,12 +121,7 @@ def _card_of(onnx_file: Path, card_file: Path) -> Card:
 
 def _copy_checked(onnx_file: Path, card_file: Path, folder: Path) -> None:
     card = _card_of(onnx_file, card_file)
-    with onnx_file.open("rb") as file:
-        if (digest := hashlib.file_digest(file, "sha256").hexdigest()) != card.sha256:
-            raise InvalidModel(
-                f"{onnx_file} is damaged, or is not the file that its card describes: its SHA-256 "
-                f"is {digest}."
-            )
+    card.check(onnx_file)
     folder.mkdir(parents=True)
     shutil.copyfile(onnx_file, folder / ONNX_FILE)
     card.save(folder / CARD_FILE)
