@@ -3,8 +3,6 @@
 import logging
 import warnings
 
-VERSION = "0.1.0"
-
 # These libraries quote names, UIDs and addresses with tokens in them when they complain.
 for _library in ("pynetdicom", "highdicom", "uvicorn"):
     logging.getLogger(_library).setLevel(logging.CRITICAL)

@@ -18,10 +18,10 @@ from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
 from cuspid.inputs import Case, Image, files_of, volume_in
 from cuspid.results import MAKER
 from cuspid.series import opened
+from cuspid_ensemble import VERSION
 from cuspid_ensemble.imaging.dicom import read_header
 from cuspid_ensemble.imaging.formats import sniff
 from cuspid_ensemble.report import Report
-from cuspid_station import VERSION
 
 UNVERIFIED = "Unverified machine output"
 _PATIENT_GROUP = 0x0010

@@ -9,9 +9,9 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from cuspid.results import MAKER
+from cuspid_ensemble import VERSION
 from cuspid_ensemble.arrays import Points
 from cuspid_ensemble.report import NOTICE, Finding, Report
-from cuspid_station import VERSION
 from cuspid_station.dicom_out.source import UNVERIFIED, Source, derived_uid
 
 _SCHEME = "99CUSPID"
