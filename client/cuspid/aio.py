@@ -12,8 +12,9 @@ from tritonclient.grpc.aio import InferenceServerClient
 from tritonclient.utils import InferenceServerException
 
 from cuspid.client import IN_FLIGHT
+from cuspid.endpoints import DEFAULT_ADDRESS, Addresses, Endpoint, Endpoints, Folder
 from cuspid.inputs import Case, source_of, volume_in
-from cuspid.wire import CHANNEL_SETTINGS, DEFAULT_ADDRESS, Call, Endpoint, Settings
+from cuspid.wire import Call, Settings
 from cuspid_ensemble.errors import CuspidError
 from cuspid_ensemble.report import Failure, Report
 
@@ -21,13 +22,19 @@ from cuspid_ensemble.report import Failure, Report
 class AsyncClient:
     """`Client`, for asyncio."""
 
-    def __init__(self, address: str = DEFAULT_ADDRESS, *, timeout_s: float = 30) -> None:
-        self._endpoint = Endpoint(address, timeout_s)
+    def __init__(
+        self,
+        address: Addresses = DEFAULT_ADDRESS,
+        *,
+        timeout_s: float = 30,
+        tls: Folder | None = None,
+    ) -> None:
+        self._endpoints = Endpoints(address, timeout_s, tls)
 
     @cached_property
-    def triton(self) -> Any:
+    def _tritons(self) -> dict[Endpoint, Any]:
         """Made on first use, because a channel belongs to the loop that makes it."""
-        return InferenceServerClient(self._endpoint.address, channel_args=CHANNEL_SETTINGS)
+        return self._endpoints.connect(InferenceServerClient)
 
     async def __aenter__(self) -> Self:
         return self
@@ -36,17 +43,19 @@ class AsyncClient:
         await self.close()
 
     async def close(self) -> None:
-        await self.triton.close()
+        for each in self._tritons.values():
+            await each.close()
 
     async def analyze(self, image: Case, **settings: Unpack[Settings]) -> Report:
-        call = Call(self._endpoint, settings)
+        call = Call(self._endpoints, settings)
         if volume := await asyncio.to_thread(volume_in, image, call.study):
             results = self.analyze_many(volume.files(), **settings)
             return volume.report([volume.checked(each) async for each in results], source_of(image))
         request = await asyncio.to_thread(call.request, image)
         while True:
             try:
-                result = await self.triton.infer(**request, client_timeout=call.left_s)
+                with call.attempt() as at:
+                    result = await self._tritons[at].infer(**request, client_timeout=call.left_s)
             except InferenceServerException as failure:
                 await asyncio.sleep(call.pause_after(failure))
             else:

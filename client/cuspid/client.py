@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, Self, Unpack
 
@@ -11,8 +11,9 @@ from tritonclient.grpc import InferenceServerClient
 from tritonclient.utils import InferenceServerException
 
 from cuspid.bounded import bounded_map
+from cuspid.endpoints import DEFAULT_ADDRESS, Addresses, Endpoints, Folder
 from cuspid.inputs import Case, source_of, volume_in
-from cuspid.wire import CHANNEL_SETTINGS, DEFAULT_ADDRESS, Call, Endpoint, Settings
+from cuspid.wire import Call, Settings
 from cuspid_ensemble.errors import CuspidError
 from cuspid_ensemble.report import Failure, Report
 
@@ -25,12 +26,22 @@ class _Triton(InferenceServerClient):  # type: ignore[misc]
 
 
 class Client:
-    """A connection to a Cuspid server. Threads may share it."""
+    """A connection to one or more Cuspid servers. Threads may share it.
 
-    def __init__(self, address: str = DEFAULT_ADDRESS, *, timeout_s: float = 30) -> None:
-        self.address, self._endpoint = address, Endpoint(address, timeout_s)
-        self.triton = _Triton(address, channel_args=CHANNEL_SETTINGS)
-        """The underlying tritonclient, for statistics and metadata."""
+    `tls` is this machine's folder from `cuspid certs`.
+    """
+
+    def __init__(
+        self,
+        address: Addresses = DEFAULT_ADDRESS,
+        *,
+        timeout_s: float = 30,
+        tls: Folder | None = None,
+    ) -> None:
+        self._endpoints = Endpoints(address, timeout_s, tls)
+        self.address, self._tritons = self._endpoints.address, self._endpoints.connect(_Triton)
+        self.triton = next(iter(self._tritons.values()))
+        """The first server's tritonclient, for statistics and metadata."""
 
     def __enter__(self) -> Self:
         return self
@@ -39,18 +50,19 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self.triton.close()
+        for each in self._tritons.values():
+            each.close()
 
     def analyze(self, image: Case, **settings: Unpack[Settings]) -> Report:
         """The report for a path, a file's bytes or an array. Raises a `CuspidError`.
 
         The periapical study takes two of those, and the sinus study also a series or its folder.
         """
-        call = Call(self._endpoint, settings)
+        call = Call(self._endpoints, settings)
         if volume := volume_in(image, call.study):
             results = self.analyze_many(volume.files(), **settings)
             return volume.report([volume.checked(each) for each in results], source_of(image))
-        result = _attempt(call, partial(self.triton.infer, **call.request(image)))
+        result = self._send(call, "infer", **call.request(image))
         return call.report(result, image)
 
     def try_analyze(self, image: Case, **settings: Unpack[Settings]) -> Report | Failure:
@@ -69,13 +81,13 @@ class Client:
 
     def fingerprint(self, study: str = "panoramic") -> str:
         """Names the models and settings in use. Raises if the study cannot be served."""
-        call = Call(self._endpoint, {"study": study})
-        return call.fingerprint(_attempt(call, partial(self.triton.get_model_config, study)))
+        call = Call(self._endpoints, {"study": study})
+        return call.fingerprint(self._send(call, "get_model_config", model_name=study))
 
-
-def _attempt(call: Call, send: Callable[..., Any]) -> Any:
-    while True:
-        try:
-            return send(client_timeout=call.left_s)
-        except InferenceServerException as failure:
-            time.sleep(call.pause_after(failure))
+    def _send(self, call: Call, method: str, **request: Any) -> Any:
+        while True:
+            try:
+                with call.attempt() as at:
+                    return getattr(self._tritons[at], method)(**request, client_timeout=call.left_s)
+            except InferenceServerException as failure:
+                time.sleep(call.pause_after(failure))

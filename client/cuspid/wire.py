@@ -4,30 +4,25 @@ from __future__ import annotations
 
 import re
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypedDict
 
 import numpy as np
 from pydantic import ValidationError
-from tritonclient.grpc import MAX_GRPC_MESSAGE_SIZE, InferInput
+from tritonclient.grpc import InferInput
 from tritonclient.utils import InferenceServerException
 
+from cuspid.endpoints import Endpoint, Endpoints, least_busy
 from cuspid.inputs import Case, files_of, source_of
 from cuspid_ensemble import errors
 from cuspid_ensemble.cards import describe
 from cuspid_ensemble.release import no_model
 from cuspid_ensemble.report import Options, Report
 
-DEFAULT_ADDRESS = "127.0.0.1:8001"
-CHANNEL_SETTINGS = [
-    ("grpc.max_send_message_length", MAX_GRPC_MESSAGE_SIZE),
-    ("grpc.max_receive_message_length", MAX_GRPC_MESSAGE_SIZE),
-    ("grpc.enable_http_proxy", 0),  # A proxy in the environment must never see an X-ray.
-    ("grpc.service_config_disable_resolution", 1),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 500),
-]
 _FIRST_CONTACT_S = 1.0
+_SERVERS_FAULTS = (errors.ServerBusy, errors.ServerUnavailable, errors.ModelMissing)
+"""Another server may not have them. Where all fail, the first of these kinds is reported."""
 
 
 class Settings(TypedDict, total=False):
@@ -43,26 +38,22 @@ class Settings(TypedDict, total=False):
     """For the whole call, retries included; of a volume, for each slice."""
     background: bool
     """Let chairside requests go first."""
-
-
-@dataclass
-class Endpoint:
-    address: str
-    timeout_s: float
-    answered: bool = False
-    """A server that answered before is probably restarting, and worth waiting for."""
+    model: str
+    """The Triton model to call, if it is not the one with the study's name."""
 
 
 class Call:
     """One request through all its attempts."""
 
-    def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
+    def __init__(self, endpoints: Endpoints, settings: Settings) -> None:
         if unknown := settings.keys() - Settings.__annotations__.keys():
             raise TypeError(f"Unknown keyword: {min(unknown)}")
-        self._endpoint, self._settings = endpoint, settings
+        self._endpoints, self._settings = endpoints, settings
         self.study = settings.get("study", "panoramic")
-        self._timeout_s = settings.get("timeout_s", endpoint.timeout_s)
+        self._timeout_s = settings.get("timeout_s", endpoints.timeout_s)
         self._started, self._pause_s = time.monotonic(), 0.025
+        self._faults: dict[Endpoint, errors.CuspidError] = {}
+        """Since the last pause."""
 
     @property
     def left_s(self) -> float:
@@ -82,7 +73,7 @@ class Call:
             "OPTIONS": [options.model_dump_json().encode()],
         }
         return {
-            "model_name": self.study,
+            "model_name": self._settings.get("model", self.study),
             "inputs": [
                 InferInput(name, [len(data)], "BYTES").set_data_from_numpy(np.array(data, object))
                 for name, data in contents.items()
@@ -90,35 +81,57 @@ class Call:
             "priority": 2 if self._settings.get("background") else 1,
         }
 
+    @contextmanager
+    def attempt(self) -> Iterator[Endpoint]:
+        self._at = least_busy([each for each in self._endpoints.all if each not in self._faults])
+        self._at.calls.add(self)
+        try:
+            yield self._at
+            self._endpoints.answered = True
+        finally:
+            self._at.calls.discard(self)
+
     def report(self, result: Any, image: Case) -> Report:
-        self._endpoint.answered = True
         report = Report.model_validate_json(result.as_numpy("REPORT").item())
         return report.model_copy(update={"source": source_of(image)})
 
     def fingerprint(self, result: Any) -> str:
-        self._endpoint.answered = True
         return str(result.config.parameters["fingerprint"].string_value)
 
     def pause_after(self, failure: InferenceServerException) -> float:
         """Seconds to wait before trying again. Raises if the fault will not pass in time."""
-        error = self._explain(failure.status() or "", failure.message() or "")
-        self._pause_s = min(self._pause_s * 2, 0.5)
-        patience_s = self._timeout_s
-        if isinstance(error, errors.ServerUnavailable) and not self._endpoint.answered:
+        endpoints, error = self._endpoints, self._explain(failure)
+        if not isinstance(error, _SERVERS_FAULTS):
+            endpoints.answered = True
+            raise error from None
+        self._faults[self._at] = error
+        if not isinstance(error, errors.ModelMissing):
+            self._at.failed = time.monotonic()
+        if len(self._faults) < len(endpoints.all):
+            return 0
+        error = min(self._faults.values(), key=lambda each: _SERVERS_FAULTS.index(type(each)))
+        self._faults.clear()
+        self._pause_s, patience_s = min(self._pause_s * 2, 0.5), self._timeout_s
+        away = isinstance(error, errors.ServerUnavailable)
+        if away and not endpoints.answered:
             patience_s = min(patience_s, _FIRST_CONTACT_S)
-        passing = isinstance(error, errors.ServerUnavailable | errors.ServerBusy)
-        if passing and time.monotonic() + self._pause_s < self._started + patience_s:
+        in_time = time.monotonic() + self._pause_s < self._started + patience_s
+        if in_time and not isinstance(error, errors.ModelMissing):
             return self._pause_s
-        self._endpoint.answered = not isinstance(error, errors.ServerUnavailable)
+        endpoints.answered = not away
+        if away and endpoints.identity:
+            endpoints.identity.check()
         raise error from None
 
-    def _explain(self, status: str, message: str) -> errors.CuspidError:
-        address = self._endpoint.address
+    def _explain(self, failure: InferenceServerException) -> errors.CuspidError:
+        address, status, message = self._at.address, failure.status() or "", failure.message() or ""
         # Triton puts each enclosing ensemble's name before a step's message.
         coded = re.match(r"(?:in ensemble '\w+', )*([a-z_]+): (.*)", message, re.S)
         if coded and issubclass(kind := errors.kind_of(coded[1]), errors.InputError):
             return kind(coded[2])
-        if "unknown model" in message and f"'{self.study}'" in message:
+        # The worker is about to be replaced, or the server is unloading its models to stop.
+        passing = re.search("Stub process .* is not healthy|has no available versions", message)
+        if not passing and "unknown model" in message and f"'{self.study}'" in message:
             return no_model(self.study)
         if status.endswith("DEADLINE_EXCEEDED"):
             return errors.DeadlineExceeded(f"{address} did not answer in {self._timeout_s:g} s.")
@@ -126,9 +139,10 @@ class Call:
             return errors.ServerBusy(
                 f"{address} has too many requests waiting. Send fewer at once."
             )
-        if status.endswith(("UNAVAILABLE", "CANCELLED")):
+        if passing or status.endswith(("UNAVAILABLE", "CANCELLED")):
             return errors.ServerUnavailable(
                 f"No Cuspid server answers at {address}. Start one with `cuspid serve`, or check "
-                "the address."
+                "the address. With TLS, both ends need certificates from the same `cuspid certs` "
+                "folder, and the server's must name that address."
             )
         return errors.CuspidError(f"{address} failed: {coded[2] if coded else message}")

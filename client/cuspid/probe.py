@@ -1,0 +1,52 @@
+"""A real inference with a known answer. Triton calls itself ready even with a dead worker."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Unpack
+
+from cuspid.client import Client
+from cuspid.synthetic import synthetic_input
+from cuspid.wire import Settings
+from cuspid_ensemble.errors import CuspidError, InputError
+from cuspid_ensemble.report import Failure, Report
+
+_TOLERANCE = 0.05  # On a GPU, the other images in a batch move the last digits.
+_LONGEST_WORDS = 200  # Anything longer is an encoded picture.
+
+
+class WrongAnswer(CuspidError):
+    code = "wrong_answer"
+
+
+class Probe:
+    """A study's drawn image. Whatever the models first say of it, they must go on saying."""
+
+    def __init__(self, study: str) -> None:
+        self._study, self._image = study, synthetic_input(study)
+        self._known: Report | Failure | None = None
+
+    def ask(self, client: Client, **settings: Unpack[Settings]) -> Report | Failure:
+        settings["study"] = self._study
+        answer: Report | Failure
+        try:
+            answer = client.analyze(self._image, **settings)
+        except InputError as error:  # A user's own networks may turn a drawing away.
+            answer = Failure.of(error, None)
+        self._known = self._known or answer
+        if not _alike(self._known.model_dump(mode="json"), answer.model_dump(mode="json")):
+            raise WrongAnswer(f"The {self._study} study changed its answer for the test image.")
+        return answer
+
+
+def _alike(one: Any, other: Any) -> bool:
+    match one, other:
+        case dict(), dict():
+            return one.keys() == other.keys() and all(_alike(one[k], other[k]) for k in one)
+        case list(), list():
+            return len(one) == len(other) and all(map(_alike, one, other))
+        case float(), float():
+            return math.isclose(one, other, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
+        case str(), str() if len(one) > _LONGEST_WORDS:
+            return True
+    return bool(one == other)
