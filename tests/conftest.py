@@ -1,10 +1,12 @@
 import os
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from cuspid import Client
+from cuspid_deploy.authority import Authority
 from cuspid_deploy.embedded import EmbeddedServer
 from cuspid_ensemble.offline import silence_telemetry
 from cuspid_ensemble.release import Release, bundled_repository
@@ -47,6 +49,23 @@ def server(bundled, private_cache):
 def client(server):
     with Client(server.address) as connected:
         yield connected
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    """Each machine's folder."""
+    ours, theirs = (Authority(tmp_path_factory.mktemp("certs")) for _ in range(2))
+    year = timedelta(365)
+    foreign = theirs.for_workstation("foreign", year)
+    foreign.authority.write_bytes(ours.own.authority.read_bytes())  # It trusts us; we must not.
+    made = (
+        ours.for_server(["server"], year),
+        ours.for_workstation("workstation", year),
+        ours.for_workstation("expiring", timedelta(10)),
+        ours.for_workstation("expired", timedelta(hours=-1)),
+        foreign,
+    )
+    return {each.folder.name: each.folder for each in made}
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from cuspid_cli import analyze, bench, evaluate, export, serve, station, train
+from cuspid_cli import analyze, bench, certs, doctor, evaluate, export, serve, station, train
 from cuspid_ensemble.errors import CuspidError, InvalidOptions
 
 app = typer.Typer(
@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 for command in (
     *(analyze.demo, analyze.analyze, serve.serve, bench.bench, export.export),
-    *(station.station, station.audit, station.dataset),
+    *(station.station, station.audit, station.dataset, certs.certs, doctor.doctor),
     *(train.train, train.phantoms, evaluate.evaluate, evaluate.tune),
 ):
     app.command()(command)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,11 +15,13 @@ if TYPE_CHECKING:
     from cuspid import Client
 
 STUDY_NAMES = ("panoramic", "intraoral", "periapical", "sinus")
+TLS_VARIABLE = "CUSPID_TLS"
 
 
-def _address(text: str | None) -> str | None:
-    if text is not None and not re.fullmatch(r"(\[[\w:.%]+\]|[\w.-]+):\d{1,5}", text):
-        raise typer.BadParameter("give HOST:PORT, such as 127.0.0.1:8001.")
+def _addresses(text: str | None) -> str | None:
+    for each in () if text is None else text.split(","):
+        if not re.fullmatch(r"(\[[\w:.%]+\]|[\w.-]+):\d{1,5}", each.strip()):
+            raise typer.BadParameter("give HOST:PORT, such as 127.0.0.1:8001.")
     return text
 
 
@@ -32,8 +35,9 @@ Server = Annotated[
     str | None,
     typer.Option(
         metavar="HOST:PORT",
-        callback=_address,
-        help="A running server. Without it, the embedded one is started and stopped.",
+        callback=_addresses,
+        help="A running server, or several with commas between. Without it, the embedded one is "
+        f"started and stopped. For mutual TLS, set {TLS_VARIABLE} to this machine's certificates.",
     ),
 ]
 Models = Annotated[
@@ -44,6 +48,10 @@ Models = Annotated[
         file_okay=False,
         help="A model repository from `cuspid export`, in place of the bundled one.",
     ),
+]
+Tls = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", envvar=TLS_VARIABLE, help="This machine's, from `cuspid certs`."),
 ]
 StudyName = Annotated[
     str, typer.Option(metavar="NAME", callback=_study, help=f"One of {', '.join(STUDY_NAMES)}.")
@@ -59,7 +67,7 @@ def connect(address: str | None, models: Path | None, study: str) -> Iterator[Cl
     if address:
         from cuspid import Client
 
-        with Client(address) as client:
+        with Client(address, tls=os.environ.get(TLS_VARIABLE)) as client:
             yield client
         return
 

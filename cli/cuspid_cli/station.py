@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-import logging
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cuspid_cli.shared import Models, Server
-from cuspid_ensemble.errors import ServerUnavailable
+from cuspid_cli.shared import Models, Server, Tls
 from cuspid_ensemble.extras import needs_extra
 
 if TYPE_CHECKING:
-    from cuspid_deploy.embedded import EmbeddedServer
+    from cuspid_deploy.supervisor import Supervisor
     from cuspid_station.spool import Spool
-
-log = logging.getLogger("cuspid_station")
 
 
 def _option(metavar: str, text: str, *names: str, **settings: Any) -> Any:
@@ -47,6 +43,7 @@ def station(
         Path | None, _option("DIR", "Gets a .json and a .png for each image.", file_okay=False)
     ] = None,
     server: Server = None,
+    server_tls: Tls = None,
     models: Models = None,
     pacs: Annotated[str | None, _option("TITLE@HOST:PORT", "Store results there.")] = None,
     dicom_port: Annotated[int | None, _option("N", "11112 by default; 0 takes any.")] = None,
@@ -65,27 +62,21 @@ def station(
 
     flags = {name: value for name, value in context.params.items() if name != "config"}
     settings = StationSettings.load(config, flags)
-    address, embedded = settings.server, None
-    if address and settings.models:
+    if settings.server and settings.models:
         raise typer.BadParameter("--models is for the embedded server; drop it or --server.")
     with ExitStack() as stack:
+        address, supervisor = settings.server, None
         if not address:
-            embedded = stack.enter_context(_embedded(settings.models))
-            address = embedded.address
+            supervisor = stack.enter_context(_embedded(settings.models))
+            address = supervisor.server.address
         running = stack.enter_context(run_station(settings, address))
-        typer.echo(f"DICOM: {settings.ae_title}@{settings.dicom_host}:{running.dicom_port}")
-        typer.echo(f"Page: {running.link}")
-        patience_s, started = settings.timeout_s, time.monotonic()
-        try:
+        with suppress(KeyboardInterrupt):
+            typer.echo(f"DICOM: {settings.ae_title}@{settings.dicom_host}:{running.dicom_port}")
+            typer.echo(f"Page: {running.link}")
+            if supervisor:
+                supervisor.run()
             while True:
-                time.sleep(0.5)
-                doubted = running.analyst.doubted_since
-                stuck = doubted and time.monotonic() > max(doubted, started) + patience_s
-                if embedded and (stuck or not embedded.running):
-                    _restart(embedded)
-                    started = time.monotonic()
-        except KeyboardInterrupt:
-            pass
+                time.sleep(60)
 
 
 def audit(
@@ -138,22 +129,10 @@ def _spool(config: Path | None, state: Path | None) -> Iterator[Spool]:
             yield Spool(database)
 
 
-def _embedded(models: Path | None) -> EmbeddedServer:
+def _embedded(models: Path | None) -> Supervisor:
     if sys.platform != "linux":
         raise typer.BadParameter("the embedded server runs only on Linux. Give --server.")
     from cuspid_deploy.embedded import EmbeddedServer
-    from cuspid_deploy.prepare import ready_here, releases_in
+    from cuspid_deploy.supervisor import Supervisor
 
-    return EmbeddedServer([ready_here(each) for each in releases_in(models)])
-
-
-def _restart(server: EmbeddedServer) -> None:
-    """On the same port. Images go on arriving meanwhile, so a failure here must not end us."""
-    log.warning("Restarting the embedded server.")
-    server.stop()
-    try:
-        server.launch()
-        server.wait_until_ready()
-    except (ServerUnavailable, OSError) as error:
-        log.warning("%s", error)
-        time.sleep(5)
+    return Supervisor(EmbeddedServer(), models)

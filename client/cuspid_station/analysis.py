@@ -38,8 +38,9 @@ class Analyst:
         self, address: str, spool: Spool, settings: StationSettings, alerts: Alerts
     ) -> None:
         self._spool, self._settings, self._alerts = spool, settings, alerts
-        self._client = Client(address, timeout_s=settings.timeout_s)
-        self._heartbeat = Client(address, timeout_s=min(settings.timeout_s, 3))
+        tls = settings.identity
+        self._client = Client(address, timeout_s=settings.timeout_s, tls=tls)
+        self._heartbeat = Client(address, timeout_s=min(settings.timeout_s, 3), tls=tls)
         self._probe = synthetic_input(PANORAMIC.name)
         self.doubted_since: float | None = time.monotonic()
         """When the server last came under doubt; None while it is trusted."""

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 from pydicom import uid
-from pynetdicom import AE
+from pynetdicom import AE, sop_class
+from pynetdicom.association import Association
 from pynetdicom.status import code_to_category
 
 from cuspid.inputs import Case
@@ -18,20 +21,9 @@ from cuspid_station.settings import StationSettings
 
 
 def store_result(settings: StationSettings, exposure: Exposure, image: Case) -> None:
-    peer, report = settings.pacs, exposure.report
-    assert peer and report and exposure.analysed
-    entity = AE(settings.ae_title)
-    entity.connection_timeout = entity.acse_timeout = entity.dimse_timeout = settings.timeout_s
-    for sop_class in SOP_CLASSES.values():
-        syntaxes = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
-        entity.add_requested_context(sop_class, syntaxes)
-    try:
-        association = entity.associate(peer.host, peer.port, ae_title=peer.title)
-    except OSError:
-        raise Unreachable(f"The name {peer.host} cannot be looked up.") from None
-    if not association.is_established:
-        raise Unreachable(f"{peer.host}:{peer.port} does not answer, or turns this station away.")
-    try:
+    report = exposure.report
+    assert report and exposure.analysed
+    with _association(settings, SOP_CLASSES.values()) as association:
         accepted = {context.abstract_syntax for context in association.accepted_contexts}
         made = datetime.fromtimestamp(exposure.analysed)
         objects = result_objects(image, report, draw_overlay(image, report), made)
@@ -45,5 +37,29 @@ def store_result(settings: StationSettings, exposure: Exposure, image: Case) -> 
                 refused.append(f"{kind} (status {status:04X})")
         if refused:
             raise CuspidError(f"The PACS refused {', '.join(refused)}.")
+
+
+def echo(settings: StationSettings) -> None:
+    with _association(settings, [sop_class.Verification]) as association:  # type: ignore[attr-defined]
+        if association.send_c_echo().get("Status") != 0:
+            raise Unreachable("The PACS does not answer a C-ECHO.")
+
+
+@contextmanager
+def _association(settings: StationSettings, classes: Iterable[uid.UID]) -> Iterator[Association]:
+    peer, entity = settings.pacs, AE(settings.ae_title)
+    assert peer
+    entity.connection_timeout = entity.acse_timeout = entity.dimse_timeout = settings.timeout_s
+    for each in classes:
+        syntaxes = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
+        entity.add_requested_context(each, syntaxes)
+    try:
+        association = entity.associate(peer.host, peer.port, ae_title=peer.title)
+    except OSError:
+        raise Unreachable(f"The name {peer.host} cannot be looked up.") from None
+    if not association.is_established:
+        raise Unreachable(f"{peer.host}:{peer.port} does not answer, or turns this station away.")
+    try:
+        yield association
     finally:
         association.release()

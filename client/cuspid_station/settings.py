@@ -12,12 +12,13 @@ from typing import Annotated, Literal, NamedTuple, Self
 from platformdirs import user_state_path
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, model_validator
 
+from cuspid.tls import Identity
 from cuspid_ensemble.cards import describe
 from cuspid_ensemble.errors import InvalidOptions
 
 _LOOPBACK = IPv4Address("127.0.0.1")
 _AE_TITLE = r"[!-\[\]-~][ -\[\]-~]{0,15}"
-_PATHS = ("state", "watch", "out", "models", "tls_cert", "tls_key")
+_PATHS = ("state", "watch", "out", "server_tls", "models", "tls_cert", "tls_key")
 
 
 class Caller(NamedTuple):
@@ -59,6 +60,7 @@ class StationSettings(BaseModel):
     watch: Path | None = None
     out: Path | None = None
     server: str | None = None
+    server_tls: Path | None = None
     models: Path | None = None
 
     ae_title: str = Field(default="CUSPID", pattern=f"^{_AE_TITLE}$")
@@ -93,6 +95,17 @@ class StationSettings(BaseModel):
         if self.watch and self.state.resolve().is_relative_to(self.watch.resolve()):
             raise ValueError("--state must lie outside the watched folder")
         return self
+
+    @property
+    def identity(self) -> Identity | None:
+        """What is shown to `server`. The embedded one asks for nothing."""
+        return Identity(self.server_tls) if self.server and self.server_tls else None
+
+    @property
+    def certificates(self) -> dict[str, Path]:
+        """By use."""
+        files = {"client": self.identity and self.identity.certificate, "page": self.tls_cert}
+        return {use: file for use, file in files.items() if file}
 
     @classmethod
     def load(cls, file: Path | None, flags: Mapping[str, object]) -> Self:

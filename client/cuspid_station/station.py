@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
+from cuspid.tls import expiry_warning, valid_until
 from cuspid_ensemble.errors import CuspidError
 from cuspid_station.alerts import Alerts, safe_words
 from cuspid_station.analysis import Analyst
@@ -35,7 +36,6 @@ class Station:
     link: str
     """To the page, with the token."""
     dicom_port: int
-    analyst: Analyst
 
 
 @contextmanager
@@ -61,6 +61,7 @@ def run_station(settings: StationSettings, server: str) -> Iterator[Station]:
         # nor keeps sharing its blame with a sound one beside it.
         loops.on_change(0.25, "analysis", partial(analyst.work, retries=True))
         loops.on_change(0.25, "analysis of new images", partial(analyst.work, retries=False))
+        loops.every(3600, "certificate check", partial(_check_certificates, settings, alerts))
         keep_s = settings.keep_days * _DAY_S
         loops.every(min(60, keep_s), "expiry", lambda: spool.expire(time.time() - keep_s))
         if settings.watch:
@@ -75,7 +76,12 @@ def run_station(settings: StationSettings, server: str) -> Iterator[Station]:
 
             courier = Courier("pacs", partial(store_result, settings), spool, alerts)
             loops.on_change(2, "PACS delivery", courier.work)
-        yield Station(link, listener.server_address[1], analyst)
+        yield Station(link, listener.server_address[1])
+
+
+def _check_certificates(settings: StationSettings, alerts: Alerts) -> None:
+    for use, file in settings.certificates.items():
+        alerts.set(f"{use} certificate", expiry_warning(file, valid_until(file)))
 
 
 @contextmanager

@@ -20,7 +20,24 @@ class Binary:
     environment: dict[str, str]
 
 
-def wheel_binary(run_folder: Path) -> Binary:
+def find_binary(run_folder: Path, engines: bool, network: bool) -> Binary:
+    """The server of NVIDIA's container where we run in it, and otherwise the wheel's."""
+    if program := shutil.which("tritonserver"):
+        return Binary([program], _environment())
+    if engines:
+        raise ServerUnavailable(
+            "TensorRT engines are served by NVIDIA's Triton container, and there is no "
+            "tritonserver on the path. Run this there, or export with --target cuda or cpu."
+        )
+    if network:
+        raise ServerUnavailable(
+            "The embedded Triton has published flaws, so it serves only its own machine. To serve "
+            "a network, use the container: see docs/deployment.md."
+        )
+    return _wheel_binary(run_folder)
+
+
+def _wheel_binary(run_folder: Path) -> Binary:
     """The server inside NVIDIA's `nvidia-pytriton` wheel. Its only backend is Python."""
     wheel = find_spec("pytriton")
     if wheel is None or wheel.origin is None:
@@ -39,24 +56,14 @@ def wheel_binary(run_folder: Path) -> Binary:
     shutil.copy(stubs / "triton_python_backend_stub", backend)
 
     libraries = [package.parent / "nvidia_pytriton.libs", sysconfig.get_config_var("LIBDIR")]
-    environment = {
-        **os.environ,
-        "LD_LIBRARY_PATH": _before("LD_LIBRARY_PATH", *libraries),
-        # Triton's workers take their packages from the first python3 on the path.
-        "PATH": _before("PATH", Path(sys.executable).parent),
-    }
+    environment = {**_environment(), "LD_LIBRARY_PATH": _before("LD_LIBRARY_PATH", *libraries)}
     command = [str(home / "bin" / "tritonserver"), f"--backend-directory={backend.parent}"]
     return Binary(command, environment)
 
 
-def installed_binary() -> Binary:
-    """The server of NVIDIA's container, which has the TensorRT backend."""
-    if not (program := shutil.which("tritonserver")):
-        raise ServerUnavailable(
-            "TensorRT engines are served by NVIDIA's Triton container, and there is no "
-            "tritonserver on the path. Run this there, or export with --target cuda or cpu."
-        )
-    return Binary([program], dict(os.environ))
+def _environment() -> dict[str, str]:
+    """Triton's workers take their packages from the first python3 on the path."""
+    return {**os.environ, "PATH": _before("PATH", Path(sys.executable).parent)}
 
 
 def _before(variable: str, *folders: object) -> str:

@@ -1,74 +1,69 @@
-"""Taking a repository's new release into a running server without failing a request."""
+"""Which releases of a repository to serve: the current ones, unless they have proved bad."""
 
 from __future__ import annotations
 
 import logging
+import time
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from tritonclient.utils import InferenceServerException
-
-from cuspid import Client
-from cuspid_deploy.embedded import LOAD_TIMEOUT_S, EmbeddedServer, ticks
-from cuspid_deploy.prepare import ready_here, releases_in
-from cuspid_deploy.stage import INNER
-from cuspid_ensemble.errors import CuspidError, InvalidModel
+from cuspid.probe import Probe
+from cuspid_deploy.prepare import releases_in
+from cuspid_ensemble.errors import InvalidModel
 from cuspid_ensemble.release import Release
 
 log = logging.getLogger(__name__)
 
-_PATIENCE_S = 30
+_RETRY_S = 3600
 
 
 class Follower:
-    def __init__(
-        self, server: EmbeddedServer, repository: Path | None, seen: list[Release]
-    ) -> None:
-        self._server, self._repository, self._seen = server, repository, set(seen)
+    """The repository is only read, so a rollback here leaves it as it is."""
 
-    def follow(self) -> None:
-        """If the repository has changed, switch to what it now holds. A bad release is left out."""
-        try:
-            current = set(releases_in(self._repository))
-        except CuspidError:
-            return  # A share may be away for a moment; what is loaded keeps serving.
-        for release in current - self._seen:
-            try:
-                self._take(ready_here(release))
-                log.info("Serving release %d of %s", release.number, release.study)
-            except (CuspidError, InferenceServerException, OSError) as error:
-                log.error(
-                    "Release %d of %s is not served: %s", release.number, release.study, error
-                )
-        self._seen = current
+    def __init__(self, repository: Path | None) -> None:
+        self._repository = repository
+        self._rejected: dict[Release, tuple[int, float]] = {}
+        self._probes: dict[tuple[Release, int], Probe] = {}
+        self.passed_over: set[str] = set()
+        """The studies whose current release is not served."""
 
-    def _take(self, release: Release) -> None:
-        server, before = self._server, self._server.releases.get(release.study)
-        with Client(server.address) as client:
-            try:
-                self._wait_for(client, server.stage.add(release))
-            except CuspidError:
-                server.stage.remove(release)
-                raise
-            server.stage.switch_to(release)
-            server.releases[release.study] = release
-            for _ in ticks(_PATIENCE_S, 0.2):
-                if _served(client, release.study) == release.model_name(INNER):
-                    break
-        if before:  # Triton lets the requests that are under way finish first.
-            server.stage.remove(before)
+    def wanted(self) -> list[Release]:
+        current = releases_in(self._repository)
+        self.passed_over = {each.study for each in current if self._is_bad(each)}
+        choices = ([r for r in _and_previous(each) if not self._is_bad(r)] for each in current)
+        return [each[0] for each in choices if each]
 
-    def _wait_for(self, client: Client, names: list[str]) -> None:
-        for _ in ticks(LOAD_TIMEOUT_S, 0.2):
-            said = self._server.last_words()
-            if any(f"failed to load '{name}'" in said for name in names):
-                break
-            if all(client.triton.is_model_ready(n, client_timeout=_PATIENCE_S) for n in names):
-                return
-        raise InvalidModel("Triton could not load it.")
+    def reject(self, release: Release, error: Exception) -> None:
+        """Until its files change, as when a copy finishes, or an hour has passed."""
+        log.error("Release %d of %s is not served: %s", release.number, release.study, error)
+        self._rejected[release] = _stamp(release), time.monotonic() + _RETRY_S
+
+    def forgive(self) -> None:
+        self._rejected.clear()
+
+    def probe(self, release: Release) -> Probe:
+        """It remembers its answer through restarts, for as long as the files are the same."""
+        if (key := (release, _stamp(release))) not in self._probes:
+            self._probes[key] = Probe(release.study)
+        return self._probes[key]
+
+    def _is_bad(self, release: Release) -> bool:
+        stamp, until = self._rejected.get(release, (0, 0))
+        return time.monotonic() < until and stamp == _stamp(release)
 
 
-def _served(client: Client, study: str) -> str | None:
-    if not client.triton.is_model_ready(study, client_timeout=_PATIENCE_S):
-        return None
-    config = client.triton.get_model_config(study, client_timeout=_PATIENCE_S).config
-    return str(config.ensemble_scheduling.step[0].model_name)
+def _and_previous(release: Release) -> Iterator[Release]:
+    yield release
+    number = release.number - 1  # For when release.json itself is what is damaged.
+    with suppress(InvalidModel):
+        number = release.manifest.previous or 0
+    if (previous := Release(release.repository, release.study, number)).manifest_file.exists():
+        yield previous
+
+
+def _stamp(release: Release) -> int:
+    with suppress(OSError):
+        files = [file for folder in release.model_folders() for file in folder.rglob("*.*")]
+        return hash(frozenset((file, file.stat().st_mtime_ns) for file in files))
+    return 0

@@ -8,10 +8,12 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
+from cuspid_ensemble.cards import ONNX_FILE
 from cuspid_ensemble.errors import CuspidError, InvalidModel, ServerUnavailable
 from cuspid_ensemble.release import (
     CONFIG_FILE,
     Release,
+    Target,
     bundled_repository,
     current_releases,
     no_model,
@@ -39,22 +41,31 @@ def release_of(repository: Path | None, study: str) -> Release:
     raise no_model(study)
 
 
-def ready_here(release: Release) -> Release:
-    """The release itself, or the same networks built and checked for this machine's GPU."""
-    target = release.manifest.target
+def verify(release: Release) -> None:
+    """Raises unless each network is the file that its card describes."""
+    for name, card in release.cards.items():
+        card.check(release.folder(name) / ONNX_FILE)
+
+
+def ready_here(release: Release, target: Target | None = None) -> Release:
+    """The release itself, or the same networks built and checked for this machine.
+
+    `target` overrules the one that it was exported for.
+    """
+    target = target or release.manifest.target
     if target is None and gpu_name() and find_spec("torch"):
         try:
-            return _built_for_gpu(release)
+            return _built(release, "cuda")
         except CuspidError as error:
             log.warning("The GPU is not used: %s", error)
-    if target in (None, "cpu"):
+    if target is None or target == (release.manifest.target or "cpu") == "cpu":
         return release
-    if not gpu_name():
+    if target != "cpu" and not gpu_name():
         raise ServerUnavailable(
-            f"These models are for the {target} target, and this machine has no NVIDIA GPU. Run: "
-            f"cuspid export --from {release.repository} --target cpu --out DIR"
+            f"The {target} target needs an NVIDIA GPU, and no driver here finds one. For the CPU, "
+            f"run: cuspid export --from {release.repository} --target cpu --out DIR"
         )
-    return _built_for_gpu(release)
+    return _built(release, target)
 
 
 def runtime_of(release: Release) -> str:
@@ -62,21 +73,23 @@ def runtime_of(release: Release) -> str:
     return _RUNTIMES[target] + ("" if target == "cpu" else f" on {gpu_name()}")
 
 
-def _built_for_gpu(release: Release) -> Release:
+def _built(release: Release, target: Target) -> Release:
     from cuspid_export.export import Order, export, is_ready, rebuild
     from cuspid_export.repository import current_or_none
 
-    if release.manifest.target and is_ready(release):
+    if release.manifest.target == target and is_ready(release):
         return release
     # The build goes to the cache: the user's repository may be read-only, or shared between GPUs.
     configs = b"".join((each / CONFIG_FILE).read_bytes() for each in release.model_folders())
     content = "".join(
         each.model_dump_json() for each in (release.manifest, *release.cards.values())
     )
-    identity = hashlib.sha256(configs + content.encode() + os.fsencode(release.repository))
+    identity = hashlib.sha256(
+        configs + (content + target).encode() + os.fsencode(release.repository)
+    )
     repository = cache_folder() / "models" / identity.hexdigest()[:16]
     if (built := current_or_none(repository, release.study)) and is_ready(built):
         return built
-    if release.manifest.target:
+    if release.manifest.target == target:
         return rebuild(release, repository)
-    return export(Order(release.study, "cuda", base=release), repository)
+    return export(Order(release.study, target, base=release), repository)

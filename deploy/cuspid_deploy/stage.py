@@ -21,6 +21,11 @@ _ONE_STEP = """ensemble_scheduling {
   }
 }
 """
+_GATED = """
+from cuspid_deploy.gate import gated
+
+TritonPythonModel = gated(TritonPythonModel, first=%s)
+"""
 
 
 @dataclass(frozen=True)
@@ -46,8 +51,9 @@ class Stage:
         config.write_text(tensors + _ONE_STEP % release.model_name(INNER), "utf-8")
         config.replace(self.folder / release.study / CONFIG_FILE)
 
-    def remove(self, release: Release) -> None:
-        for model in self.folder.glob(release.model_name("*")):
+    def remove(self, names: str) -> None:
+        """The models whose names start so: a study's own first, and then its steps."""
+        for model in sorted(self.folder.glob(f"{names}*")):
             shutil.rmtree(model.rename(self.folder.with_name("removed")))
 
     def _add_model(self, name: str, config: str, files: Iterable[Path]) -> None:
@@ -57,5 +63,9 @@ class Stage:
         # A file of this name stops Python writing here, which Triton would see as a change.
         (model / "1" / "__pycache__").touch()
         for file in files:
-            (model / "1" / file.name).symlink_to(file.resolve())
+            staged, first = model / "1" / file.name, name.endswith("_preprocess")
+            if file.name == "model.py" and (first or name.endswith("_report")):
+                staged.write_bytes(file.read_bytes() + (_GATED % first).encode())
+            else:
+                staged.symlink_to(file.resolve())
         model.rename(self.folder / name)

@@ -2,7 +2,6 @@ import os
 import re
 import shutil
 import socket
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,31 +12,20 @@ import pytest
 from tritonclient.utils import InferenceServerException
 
 from cuspid import Client, ServerUnavailable
-from cuspid_deploy.embedded import EmbeddedServer, ticks
+from cuspid.endpoints import Endpoints
+from cuspid.wire import Call
+from cuspid_deploy.embedded import EmbeddedServer
 from cuspid_ensemble.release import Fusion, Release
 from cuspid_export.repository import roll_back, with_settings
-from running import COMMAND
-
-
-def eventually(condition):
-    assert any(condition() for _ in ticks(90, 0.1))
+from running import Serving, eventually
 
 
 @pytest.fixture
 def serving(bundled, tmp_path):
     """`cuspid serve` on a repository of its own, whose path is awkward."""
-    repository, log = tmp_path / "Praxis Müller", tmp_path / "log"
-    with_settings(bundled, repository)
-    with log.open("w") as output:
-        process = subprocess.Popen(
-            [*COMMAND, "serve", "--port", "0", "--models", repository], stdout=output, stderr=output
-        )
-    try:
-        eventually(lambda: "Ready" in log.read_text() or process.poll())
-        yield process, re.search(r"Ready at (\S+)", log.read_text())[1], repository, log
-    finally:
-        process.terminate()
-        process.wait()
+    with_settings(bundled, repository := tmp_path / "Praxis Müller")
+    with Serving(tmp_path, "--models", repository) as running:
+        yield running.process, running.address, repository, running.log
 
 
 def test_it_has_one_socket_and_that_is_on_loopback(server):
@@ -85,14 +73,12 @@ def test_even_sigkill_leaves_no_process_file_or_shared_memory(serving):
 
 
 def test_new_releases_and_rollbacks_fail_no_request(serving, phantom_png, tmp_path):
-    process, address, repository, log = serving
+    _, address, repository, log = serving
     versions, stop = [], Event()
 
     def keep_asking():
         # Not through the client's retries, which would hide a gap.
-        from cuspid.wire import Call, Endpoint
-
-        call = Call(Endpoint(address, 30), {})
+        call = Call(Endpoints(address, 30, None), {})
         with Client(address) as client:
             while not stop.wait(0.02):
                 result = client.triton.infer(**call.request(phantom_png))
@@ -113,13 +99,24 @@ def test_new_releases_and_rollbacks_fail_no_request(serving, phantom_png, tmp_pa
             os.truncate(broken.folder("yolo") / "model.onnx", 1000)
             with_settings(broken, repository)
             eventually(lambda: "Release 3 of panoramic is not served" in log.read_text())
+
+            # This one loads and passes its checksums, and fails only when it is asked.
+            failing = with_settings(first, tmp_path / "failing")
+            for _ in range(3):
+                failing = with_settings(failing, tmp_path / "failing")
+            with (failing.folder("report") / "model.py").open("a") as file:
+                file.write("TritonPythonModel.run = None")
+            for folder in failing.model_folders():
+                folder.rename(repository / folder.name)
+            shutil.copy(tmp_path / "failing" / "panoramic" / "config.pbtxt", tmp_path)
+            (tmp_path / "config.pbtxt").replace(repository / "panoramic" / "config.pbtxt")
+            eventually(lambda: "Release 4 of panoramic is not served" in log.read_text())
         finally:
             stop.set()
     asking.result()
 
     assert re.fullmatch("1+[12]*2+[12]*1+", "".join(versions))
-    process.terminate()
-    assert process.wait() == 0
+    assert "Restarting" not in log.read_text()
 
 
 def test_requests_that_clients_give_up_on_do_not_bring_it_down(server, client, phantom_png):

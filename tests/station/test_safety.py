@@ -1,7 +1,5 @@
 import http.client
 import ssl
-import tomllib
-from pathlib import Path
 
 import httpx
 import numpy as np
@@ -10,7 +8,6 @@ import pytest
 
 from cuspid_ensemble.errors import InvalidOptions
 from cuspid_ensemble.imaging.picture import MAX_BYTES
-from cuspid_station import VERSION
 from cuspid_station.settings import Caller, StationSettings
 from saving import dicom
 from station.examples import xray
@@ -46,11 +43,6 @@ def test_a_caller_is_known_by_title_and_address():
     assert caller.admits("PANO", "127.0.0.2")
     assert not caller.admits("PANO", "127.0.0.9")
     assert not caller.admits("OTHER", "127.0.0.2")
-
-
-def test_the_version_in_results_is_the_projects(pytestconfig):
-    project = tomllib.loads(Path(pytestconfig.inipath).read_text())["project"]
-    assert project["version"] == VERSION
 
 
 def test_by_default_nothing_is_open_to_others(station):

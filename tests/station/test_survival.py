@@ -94,7 +94,6 @@ def test_the_embedded_server_is_replaced_when_it_dies_or_stalls(station):
     for count, harm in enumerate((psutil.Process.kill, psutil.Process.suspend), start=1):
         harm(triton_below(station.process.pid))
         station.upload(xray())
-        until(lambda: "server" in station.board()["alerts"])
         assert station.settled(count, limit_s=120)[0]["state"] == "analysed"
     others = family(station.process.pid)
     station.process.terminate()

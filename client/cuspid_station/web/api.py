@@ -13,22 +13,24 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel
 
 from cuspid.overlay import draw_overlay
 from cuspid.panels import lay_out
+from cuspid_ensemble import VERSION
 from cuspid_ensemble.errors import CuspidError, ImageTooLarge, InvalidOptions, UnreadableImage
 from cuspid_ensemble.imaging.formats import sniff
 from cuspid_ensemble.imaging.picture import check_bytes
 from cuspid_ensemble.imaging.read import read_image
 from cuspid_ensemble.panoramic.checks import ADVICE
 from cuspid_ensemble.report import NOTICE
-from cuspid_station import VERSION
 from cuspid_station.exposure import Exposure, Judgement, Listed
 from cuspid_station.intake.arrival import examine
 from cuspid_station.intake.door import Door
 from cuspid_station.spool import DiskFull
 from cuspid_station.web.guard import refusal
+from cuspid_station.web.metrics import StationMetrics
 
 _HERE = Path(__file__).parent
 _HEARTBEAT_S = 2
@@ -92,6 +94,11 @@ def build_api(door: Door) -> FastAPI:
     @api.get("/", include_in_schema=False)
     def page() -> Response:
         return FileResponse(_HERE / "page.html")
+
+    @api.get("/metrics", response_class=Response)
+    def metrics() -> Response:
+        """For Prometheus."""
+        return Response(generate_latest(StationMetrics(door)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @api.post(
         "/api/images",
