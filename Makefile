@@ -12,6 +12,7 @@ lint: .venv/ready
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/mypy deploy/bundle.py deploy/install.py
 
 gpu: .venv/ready
 	.venv/bin/pytest tests/export/test_gpu_targets.py
