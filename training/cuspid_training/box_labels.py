@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,11 +63,11 @@ def read_yolo(folder: Path, split: str) -> list[Labelled]:
         names, place = content["names"], str(content.get(split) or f"images/{split}")
         names = dict(enumerate(names)) if isinstance(names, list) else names
         names = {int(index): class_name(name) for index, name in names.items()}
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, yaml.YAMLError):
+    except Exception:  # YAML can hold anything, to any depth.
         raise InvalidLabels(f"{settings} must exist and list the class `names`.") from None
     # Roboflow writes paths that start one folder too high.
     images = folder / ("images" if split == "all" else place.removeprefix("../"))
-    if not (paths := images_in(images)):
+    if not os.path.isdir(images) or not (paths := images_in(images)):
         raise InvalidLabels(f"There are no images in {images}, where {settings} puts `{split}`.")
     if not any(_label_file(path).exists() for path in paths):
         raise InvalidLabels(f"There are no label files, such as {_label_file(paths[0])}.")

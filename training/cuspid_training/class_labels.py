@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -59,7 +60,7 @@ def read_rows(
 
 
 def listed_image(cell: str, root: Path, where: str) -> Path:
-    if not (image := root / cell.replace("\\", "/")).is_file():
+    if not os.path.isfile(image := root / cell.replace("\\", "/")):
         raise InvalidLabels(f"{where}: no such image under {root}.")
     return image
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,8 @@ from cuspid_training.box_labels import Labelled, oval_in
 class _Image(BaseModel):
     id: int | str
     file_name: str
-    width: int = Field(gt=0)
-    height: int = Field(gt=0)
+    width: int = Field(gt=0, lt=2**31)
+    height: int = Field(gt=0, lt=2**31)
 
 
 class _Category(BaseModel):
@@ -51,7 +52,8 @@ def read_coco(path: Path, root: Path | None = None) -> list[Labelled]:
         if each.image_id not in sizes or each.category_id not in classes:
             raise InvalidLabels(f"{where}: its image or category is not listed.")
         corner, size = np.reshape(each.bbox, (2, 2)) / sizes[each.image_id]
-        if (size <= 0).any() or (corner + size > 1.02).any() or max(each.bbox) <= 1:
+        outside = (corner < -1) | (corner + size <= 0) | (corner + size > 1.02)
+        if (size <= 0).any() or outside.any() or max(each.bbox) <= 1:
             raise InvalidLabels(f"{where}: bbox must be x, y, width, height in the image's pixels.")
         objects[each.image_id].append((classes[each.category_id], oval_in(corner + size / 2, size)))
 
@@ -59,7 +61,7 @@ def read_coco(path: Path, root: Path | None = None) -> list[Labelled]:
     labelled = []
     for index, image in enumerate(coco.images):
         places = (each / image.file_name.replace("\\", "/") for each in roots)
-        if not (file := next(filter(Path.is_file, places), None)):
+        if not (file := next(filter(os.path.isfile, places), None)):
             raise InvalidLabels(
                 f"{path}, images.{index}: no such file. Name its folder with --images."
             )
