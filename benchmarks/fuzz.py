@@ -27,6 +27,7 @@ from cuspid_ensemble.imaging.read import read_image
 from cuspid_ensemble.release import Manifest, Release, bundled_repository
 from cuspid_ensemble.study import PANORAMIC
 from cuspid_training.box_labels import Labelled, read_yolo
+from cuspid_training.case_labels import read_cases
 from cuspid_training.class_labels import read_classes
 from cuspid_training.coco_labels import read_coco
 from timing import row
@@ -37,7 +38,8 @@ from saving import FORMS
 
 HANG_S = 20
 WORDS = [
-    *b'0 -1 -9999 1e999 -1e999 1e-320 nan .inf null true [] {} [[]] "" ~ .. / *a &a ! , ; \\ "'.split(),
+    *b"0 -1 -9999 1e999 -1e999 1e-320 nan .inf null true".split(),
+    *b'[] {} [[]] "" ~ .. / *a &a ! , ; \\ "'.split(),
     *(b"9" * 30, b"9" * 400, b"9" * 5000, b"a" * 5000, b"[" * 5000, b"\\u0000", b"\\ud800"),
     *(b"\0", b"\n", b"\r", b"\xff", "\N{ARABIC-INDIC DIGIT ONE}".encode()),
 ]
@@ -88,6 +90,7 @@ def readers(work: Path) -> dict[str, Reader]:
         "annotations": [{"image_id": 1, "category_id": 1, "bbox": [10, 20, 30, 40]}],
     }
     table, heads = b"image,split,coverage\nimage,val,1\n", {"coverage": ("ok", "incomplete")}
+    labels = b"image,label,split,patient\nimage,caries,val,7\n"
     (work / "image").touch()
     return {
         "image": (work / "image", [save(small.copy()) for save in FORMS.values()], image),
@@ -96,6 +99,7 @@ def readers(work: Path) -> dict[str, Reader]:
         "data.yaml": yolo("data.yaml"),
         "yolo": yolo("labels/val/0.txt"),
         "coco": (work / "coco", [json.dumps(coco).encode()], lambda path: inside(read_coco(path))),
+        "cases": (work / "cases", [labels], lambda path: read_cases(path, "intraoral")),
         "csv": (work / "csv", [table], lambda path: read_classes(path, work, heads)),
     }
 

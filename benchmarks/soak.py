@@ -74,8 +74,8 @@ def soak(
                 program, harm = HARMS[name := next(harms)]
                 harm(chance.choice([p for p in server.children(True) if p.name() == program]))
                 harmed[name].append(time.monotonic())
-            if turn == count // 2:
-                note_memory("half-way")
+            if turn in (count // 2, 3 * count // 4):
+                note_memory(f"after {turn} requests")
             sending.append(pool.submit(send, chance.choice(files)))
     note_memory("at the end")
 

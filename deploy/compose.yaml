@@ -17,6 +17,7 @@ services:
     user: "1000:1000"
     init: true
     ports: ["8001:8001"]
+    ulimits: {core: 0}  # A core dump would hold radiographs.
     shm_size: 2gb
     tmpfs: ["/tmp:mode=1777"]
     stop_grace_period: 40s

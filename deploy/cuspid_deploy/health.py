@@ -14,6 +14,7 @@ from tritonclient.utils import InferenceServerException
 
 from cuspid import Client
 from cuspid.probe import Probe, WrongAnswer
+from cuspid_ensemble.errors import ServerUnavailable
 
 Result = TypeVar("Result")
 Fault = Literal["died", "hung", "wrong_answer", "failed"]
@@ -28,7 +29,7 @@ _COMPUTING = 0.1
 _LONGEST_S = 60
 
 
-class Unhealthy(Exception):
+class Unhealthy(ServerUnavailable):
     def __init__(self, fault: Fault, message: str) -> None:
         super().__init__(message)
         self.fault = fault

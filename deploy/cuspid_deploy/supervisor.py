@@ -11,7 +11,7 @@ from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import Self
 
 from tritonclient.utils import InferenceServerException
 
@@ -27,7 +27,8 @@ log = logging.getLogger(__name__)
 
 _TICK_S = 0.25
 _PATIENCE_S = 60
-_FAILURES = (CuspidError, InferenceServerException, OSError, Unhealthy)
+_DAY_S = 86_400
+_FAILURES = (CuspidError, InferenceServerException, OSError)
 
 
 class Supervisor:
@@ -53,8 +54,12 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         self._stop(drain=True)
 
-    def run(self) -> NoReturn:
-        while True:
+    def run(self) -> None:
+        """Until interrupted."""
+        for tick in itertools.count(1):
+            if self.server.tls and not tick % round(_DAY_S / _TICK_S):
+                with suppress(CuspidError):
+                    self.server.tls.warn()
             try:
                 self._check()
                 self._follow()
@@ -125,8 +130,12 @@ class Supervisor:
         with suppress(CuspidError, OSError):  # While a share is away, what is loaded keeps serving.
             wanted = self.follower.wanted()
         for release in set(wanted) - set(self.serving.values()):
-            with suppress(CuspidError, InferenceServerException, OSError), self._blaming(release):
-                self._take(release)
+            try:
+                with self._blaming(release):
+                    self._take(release)
+            except _FAILURES as error:
+                if isinstance(error, Unhealthy):
+                    raise
 
     def _take(self, release: Release) -> None:
         """Load it beside the one in use, try it, and only then switch, so no request fails."""

@@ -1,6 +1,7 @@
 """Starting from a bad release, overload, stopping, and losing one server of two."""
 
 import os
+import shlex
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
@@ -10,9 +11,14 @@ import pytest
 
 from cuspid import Client, ServerBusy
 from cuspid.endpoints import Endpoints
+from cuspid.synthetic import synthetic_input
 from cuspid.wire import Call
+from cuspid_deploy.binary import find_binary
 from cuspid_deploy.embedded import EmbeddedServer
 from cuspid_deploy.gate import WIDTH
+from cuspid_deploy.prepare import ready_here
+from cuspid_ensemble.release import Release
+from cuspid_ensemble.study import STUDIES
 from cuspid_export.repository import with_settings
 from running import COMMAND, Serving, cuspid, eventually
 from saving import png
@@ -31,7 +37,15 @@ def test_a_release_that_does_not_load_gives_way_to_the_one_before(bundled, small
     with_settings(bundled, tmp_path)
     (with_settings(bundled, tmp_path).folder("yolo") / "model.py").write_text("import nothing")
 
-    with Serving(tmp_path, "--models", tmp_path) as serving, Client(serving.address) as client:
+    # As in NVIDIA's container, the server is a program on the path.
+    wheel = find_binary(tmp_path, engines=False, network=False)
+    libraries = f"LD_LIBRARY_PATH={wheel.environment['LD_LIBRARY_PATH']}"
+    (program := tmp_path / "tritonserver").touch(0o700)
+    program.write_text(f'#!/bin/sh\nexec {shlex.join(["env", libraries, *wheel.command])} "$@"')
+    serving = Serving(tmp_path, "--models", tmp_path, PATH=f"{tmp_path}:{os.defpath}")
+
+    with serving, Client(serving.address) as client:
+        assert serving.child(f"--backend-directory={tmp_path}")
         assert client.analyze(small).models["yolo"].version == "1"
         assert serving.metrics()["cuspid_server_release_rejected", "panoramic"] == 1
 
@@ -49,6 +63,30 @@ def test_with_no_release_to_go_back_to_it_says_what_is_damaged(bundled, tmp_path
     os.truncate(with_settings(bundled, tmp_path).folder("teeth") / "model.onnx", 1000)
 
     assert "is damaged" in cuspid("serve", "--port=0", "--models", tmp_path, status=1).stderr
+
+
+def test_a_build_for_another_target_is_checked_once_and_cached(bundled, tmp_path):
+    release = Release(tmp_path, "panoramic", with_settings(bundled, tmp_path).number)
+    bundled.manifest.model_copy(update={"target": "tensorrt"}).save(release.manifest_file)
+
+    built = ready_here(release, "cpu")
+
+    assert all(built.build(name).verified for name in release.cards)
+    assert ready_here(release, "cpu") == built != release
+
+
+def test_every_study_is_watched_and_examined(trained, tmp_path):
+    pair = synthetic_input("periapical")
+    with Serving(tmp_path, "--models", trained / "models") as serving:
+        with Client(serving.address, timeout_s=120) as client:
+            expected = client.analyze(pair, study="periapical")
+            serving.child("periapical_1_report").suspend()
+            assert client.analyze(pair, study="periapical") == expected
+        said, metrics = cuspid("doctor", "--server", serving.address).stdout, serving.metrics()
+
+    assert all(f"{each} (models" in said for each in STUDIES)
+    assert all(metrics["cuspid_server_release", each] == 1 for each in STUDIES)
+    assert serving.log.read_text().count("Restarting") == 1
 
 
 def test_behind_a_slow_step_requests_are_refused_and_do_not_pile_up(faulty, small, tmp_path):
