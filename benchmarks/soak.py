@@ -3,7 +3,7 @@
     python benchmarks/soak.py [--minutes 30] [--rate 3] [IMAGE...]
 
 `cuspid serve` runs with mutual TLS. It is harmed every 30 s of the first half, and left alone for
-the second, because a restart would hide a leak.
+the second, because a restart would hide a leak. Then it is sent far more than it can take.
 """
 
 from __future__ import annotations
@@ -19,18 +19,22 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 from cuspid import Client, Failure, InputError, Report
 from cuspid.bench.memory import memory_mb
+from cuspid.endpoints import Endpoints
 from cuspid.synthetic import synthetic_png
+from cuspid.wire import Call
 from cuspid_deploy.authority import Authority
 from cuspid_ensemble.errors import kind_of
 from timing import row
 
 HARM_EVERY_S = 30
+FLOOD_RATE, FLOOD_S = 150, 60
 HARMS = {
     "a worker is killed": ("triton_python_backend_stub", psutil.Process.kill),
     "a worker freezes": ("triton_python_backend_stub", psutil.Process.suspend),
@@ -89,6 +93,25 @@ def soak(
     return not lost and not wrong
 
 
+def flood(client: Client, server: psutil.Process, file: bytes) -> None:
+    """With tritonclient, because ours would try again."""
+    request = Call(Endpoints(client.address, 1, None), {}).request(file)
+    refusals_ms, memory, start = [], [], time.monotonic()
+
+    def done(sent: float, result: object, error: Exception | None) -> None:
+        if "maximum queue size" in str(error):
+            refusals_ms.append((time.monotonic() - sent) * 1e3)
+
+    for turn in range(1, FLOOD_RATE * FLOOD_S + 1):
+        time.sleep(max(0, start + turn / FLOOD_RATE - time.monotonic()))
+        client.triton.async_infer(**request, callback=partial(done, time.monotonic()))
+        if not turn % (FLOOD_RATE * FLOOD_S // 3):
+            memory.append(memory_mb(server))
+    row("Flood: sent, refused, median ms", turn, len(refusals_ms), statistics.median(refusals_ms))
+    row("Flood: MB after each third", *memory)
+    assert client.analyze(file, timeout_s=120)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", nargs="*", type=Path)
@@ -112,7 +135,9 @@ def main() -> None:
                 address = next(s.split()[-1] for s in process.stdout or () if s.startswith("Ready"))
                 with Client(address, tls=authority.for_workstation("w", life)) as client:
                     server = psutil.Process(process.pid)
-                    sys.exit(not soak(client, server, good, 60 * given.minutes, given.rate))
+                    sound = soak(client, server, good, 60 * given.minutes, given.rate)
+                    flood(client, server, good[0])
+                    sys.exit(not sound)
             finally:
                 process.terminate()
 
