@@ -20,7 +20,7 @@ from cuspid_deploy.follow import Follower
 from cuspid_deploy.health import Fault, Health, Result, Unhealthy, in_thread
 from cuspid_deploy.prepare import ready_here, verify
 from cuspid_deploy.stage import INNER
-from cuspid_ensemble.errors import CuspidError
+from cuspid_ensemble.errors import CuspidError, InvalidModel
 from cuspid_ensemble.release import Release, Target
 
 log = logging.getLogger(__name__)
@@ -43,6 +43,8 @@ class Supervisor:
         self.ready = False
         self.restarts: Counter[Fault] = Counter()
         self._health: dict[str, Health] = {}
+        self._suspects: set[Release] = set()
+        """Triton died or hung once while they were new, which may have been chance."""
         self._connection = ExitStack()
 
     def __enter__(self) -> Self:
@@ -100,10 +102,13 @@ class Supervisor:
                 return self._launch(wanted)
             except BaseException as error:
                 self._stop()
-                if not isinstance(error, _FAILURES) or self.follower.wanted() in (wanted, []):
+                left = self.follower.wanted() if isinstance(error, _FAILURES) else []
+                if not left or (left == wanted and not isinstance(error, Unhealthy)):
                     raise
 
     def _launch(self, releases: list[Release]) -> None:
+        if not releases:
+            raise InvalidModel("No release is fit to serve.")
         server, self.serving = self.server, {each.study: each for each in releases}
         server.releases = {}
         for release in releases:
@@ -114,15 +119,17 @@ class Supervisor:
         try:
             server.wait_until_ready()
         except LoadFailed as error:
-            for study in error.studies:
-                self.follower.reject(self.serving[study], error)
+            named = {self.serving[study] for study in error.studies}
+            for release in named or self._suspects.intersection(releases):
+                self.follower.reject(release, error)
             raise
         self._client = self._connection.enter_context(server.client(_PATIENCE_S))
+        self._client.fingerprint(releases[0].study)  # Not reaching it is no release's fault.
         for release, probe in zip(releases, probes, strict=True):
-            self._client.fingerprint(release.study)  # Not reaching it is no release's fault.
-            with self._blaming(release):
-                probe.ask(self._client)
             self._watch(release)
+            with self._blaming(release):
+                self._meanwhile(partial(probe.ask, self._client))
+        self._suspects.clear()
         self.ready = True
 
     def _follow(self) -> None:
@@ -133,9 +140,10 @@ class Supervisor:
             try:
                 with self._blaming(release):
                     self._take(release)
-            except _FAILURES as error:
-                if isinstance(error, Unhealthy):
-                    raise
+            except Unhealthy:
+                raise
+            except _FAILURES:
+                continue
 
     def _take(self, release: Release) -> None:
         """Load it beside the one in use, try it, and only then switch, so no request fails."""
@@ -147,8 +155,9 @@ class Supervisor:
             self._meanwhile(partial(server.load, built, self._client))
             probe = self.follower.probe(release)
             self._meanwhile(partial(probe.ask, self._client, model=built.model_name(INNER)))
-        except _FAILURES:
-            server.unload(built.model_name(""))
+        except _FAILURES as error:
+            if not isinstance(error, Unhealthy):
+                server.unload(built.model_name(""))
             raise
         server.switch_to(built, self._client)
         self.serving = self.serving | {release.study: release}
@@ -178,5 +187,8 @@ class Supervisor:
         try:
             yield
         except _FAILURES as error:
-            self.follower.reject(release, error)
+            if isinstance(error, Unhealthy) and release not in self._suspects:
+                self._suspects.add(release)
+            else:
+                self.follower.reject(release, error)
             raise

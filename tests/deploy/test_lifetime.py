@@ -33,7 +33,7 @@ def count(client, model):
     return client.triton.get_inference_statistics(model).model_stats[0].inference_count
 
 
-def test_a_release_that_does_not_load_gives_way_to_the_one_before(bundled, small, tmp_path):
+def test_a_release_that_does_not_load_gives_way_and_a_stop_loses_nothing(bundled, small, tmp_path):
     with_settings(bundled, tmp_path)
     (with_settings(bundled, tmp_path).folder("yolo") / "model.py").write_text("import nothing")
 
@@ -57,6 +57,15 @@ def test_a_release_that_does_not_load_gives_way_to_the_one_before(bundled, small
         serving.process.terminate()
         assert [results.get(timeout=60) for _ in range(39)] == [None] * 39
         assert serving.process.wait() == 0
+
+
+def test_a_release_that_keeps_ending_its_worker_is_given_up(bundled, small, tmp_path):
+    with_settings(bundled, tmp_path)
+    with (with_settings(bundled, tmp_path).folder("report") / "model.py").open("a") as file:
+        file.write("import os; TritonPythonModel.run = lambda *_: os._exit(1)")
+
+    with Serving(tmp_path, "--models", tmp_path) as serving, Client(serving.address) as client:
+        assert client.analyze(small).models["yolo"].version == "1"
 
 
 def test_with_no_release_to_go_back_to_it_says_what_is_damaged(bundled, tmp_path):
