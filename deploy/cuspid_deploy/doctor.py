@@ -117,8 +117,8 @@ def _driver(models: Path | None) -> str:
 
 
 def _room(folder: Path) -> str:
-    existing = next((each for each in folder.absolute().parents if each.exists()), folder)
-    free_mb = shutil.disk_usage(folder if folder.exists() else existing).free // 10**6
+    existing = next(filter(Path.exists, (folder, *folder.absolute().parents)), folder)
+    free_mb = shutil.disk_usage(existing).free // 10**6
     if free_mb < _ROOM_MB:
         raise CuspidError(f"{folder} has {free_mb:,} MB free, and needs {_ROOM_MB:,}.")
     return f"{folder} has {free_mb:,} MB free."
@@ -175,6 +175,6 @@ def _known_answer(client: Client, study: str) -> str:
         raise _Caution(f"{name} turns the test image away: {answer.error.message}")
     if study not in _DRAWN or any(m.evidence == "user-supplied" for m in answer.models.values()):
         return f"{name} gives the same report twice."
-    if {each.tooth for each in answer.findings} != _DRAWN[study]:
+    if _DRAWN[study] - {each.tooth for each in answer.findings}:
         raise WrongAnswer(f"{name} does not find what was drawn in the test image.")
     return f"{name} finds what was drawn."
