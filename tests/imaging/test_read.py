@@ -1,3 +1,4 @@
+import io
 import struct
 import zlib
 
@@ -5,6 +6,7 @@ import cv2
 import numpy as np
 import pydicom
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from pydicom import uid
@@ -71,6 +73,16 @@ def test_half_a_jpeg_with_an_end_marker_is_an_error_but_padding_is_not(grey):
         read_image(whole[: len(whole) // 2] + b"\xff\xd9")
     padded = read_image(whole[:-2] + bytes(40) + b"\xff\xd9")
     assert np.array_equal(padded.pixels, read_image(whole).pixels)
+
+
+def test_an_lzw_code_that_was_never_defined_is_an_error_and_no_crash(grey):
+    data = bytearray(tiff(grey, compression="lzw"))
+    start = tifffile.TiffFile(io.BytesIO(data)).pages[0].dataoffsets[0]
+    codes = "".join(f"{code:09b}" for code in (256, 1, 2, 256, 320, 258, 259, 260))
+    data[start : start + 9] = int(codes, 2).to_bytes(9)
+
+    with pytest.raises(UnreadableImage, match="damaged"):
+        read_image(bytes(data))
 
 
 def test_short_pixel_data_says_how_many_rows_there_are(grey):

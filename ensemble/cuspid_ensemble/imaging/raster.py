@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable
+from contextlib import suppress
 
 import cv2
 import imagecodecs
@@ -69,6 +70,10 @@ def read_tiff(data: bytes) -> Picture:
         ends = np.add(page.dataoffsets, page.databytecounts)
         if ends.max() > len(data) or page.imagedepth > 1:
             raise EOFError
+        if page.compression == tifffile.COMPRESSION.LZW:
+            # The decoder that tifffile uses can crash on a damaged stream, which libtiff refuses.
+            with suppress(ValueError):  # A depth that libtiff's wrapper does not know.
+                imagecodecs.tiff_decode(data, page.index)
         pixels = np.moveaxis(page.asarray(squeeze=False)[:, 0], 0, -1)
         pixels = pixels.reshape(page.imagelength, page.imagewidth, -1)
         if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
