@@ -77,7 +77,14 @@ def readers(work: Path) -> dict[str, Reader]:
 
     def yolo(name: str) -> Reader:
         file = (folder := yolo_folder(work / Path(name).stem)) / name
-        return file, [file.read_bytes()], lambda _: inside(read_yolo(folder, "val"))
+        (folder / "data.yaml").write_text("val: images\nnames: [caries, Impacted Tooth]\n")
+
+        def read(_: Path) -> None:
+            # It searches the folder that data.yaml names, which must stay one of ours.
+            if not re.search(rb"[/\\]|\.\.|!", (folder / "data.yaml").read_bytes()):
+                inside(read_yolo(folder, "val"))
+
+        return file, [file.read_bytes()], read
 
     release, small = (
         Release.current(bundled_repository(), "panoramic"),
