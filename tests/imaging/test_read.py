@@ -85,6 +85,14 @@ def test_an_lzw_code_that_was_never_defined_is_an_error_and_no_crash(grey):
         read_image(bytes(data))
 
 
+def test_more_pixels_than_the_header_admits_is_an_error(grey):
+    made = dataset(grey)
+    made.Rows //= 4
+
+    with pytest.raises(UnreadableImage, match="damaged"):
+        read_image(written(made))
+
+
 def test_short_pixel_data_says_how_many_rows_there_are(grey):
     with pytest.raises(UnreadableImage, match="ends after 100 of 161 rows"):
         read_image(dicom(twelve_bit(grey))[: -61 * 320 * 2])

@@ -94,6 +94,8 @@ def _stored_values(header: Dataset, rest: Any) -> Array:
                 f"The pixel data ends after {have * header.Rows // frame_bytes} of {header.Rows} "
                 "rows. Export the image again."
             )
+        if header.pixel_array.size > header.Rows * header.Columns * header.SamplesPerPixel:
+            raise ValueError  # pydicom takes the surplus for more frames.
         return header.pixel_array
 
     frame = next(generate_frames(header.PixelData, number_of_frames=1))
