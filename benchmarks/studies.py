@@ -10,9 +10,9 @@ from __future__ import annotations
 
 import argparse
 import statistics
+import subprocess
 import sys
 import time
-from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -25,6 +25,8 @@ from pydicom import uid
 from torch.fx.experimental.optimization import fuse
 
 from cuspid import Client, Report
+from cuspid.bench.load import Load
+from cuspid.bench.measure import measure
 from cuspid.inputs import Case, files_of
 from cuspid.synthetic import synthetic_input
 from cuspid_ensemble.release import Release
@@ -43,6 +45,7 @@ from timing import median_ms, row, served, times_ms
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import cbct
 import saving
+from running import COMMAND
 
 _NAMES = ("intraoral", "periapical", "sinus")
 
@@ -88,8 +91,11 @@ def compare(work: Path, release: Release, client: Client) -> None:
     trials |= {kind: (sent, analyze, cases) for kind, cases in inputs.items()}
     for kind, (ours, theirs, cases) in trials.items():
         ours_ms, theirs_ms = median_ms(ours, cases, 10), median_ms(theirs, cases, 3)
-        gain = f"{theirs_ms / ours_ms:.2f}x"
-        row(study.name, kind, release.build(name).precision, ours_ms, theirs_ms, gain)
+        gains = [f"{theirs_ms / ours_ms:.2f}x"]
+        if ours is sent:
+            busy = measure(Load(client, cases, study.name), 3, concurrency=4)
+            gains.append(f"{busy.throughput_per_s * theirs_ms / 1e3:.2f}x")
+        row(study.name, kind, release.build(name).precision, ours_ms, theirs_ms, *gains)
 
 
 def inputs_of(study: str) -> dict[str, list[Case]]:
@@ -119,32 +125,35 @@ def pooling_cost(work: Path) -> float:
     return statistics.median(cva / average for cva, average in times) - 1
 
 
-def time_volume(work: Path, analyze: Callable[..., object]) -> None:
-    folder, whole = work / "series", work / "whole.dcm"
-    if not whole.exists():
-        cbct.save(cbct.series(pictures := large_slices(400)), folder)
-        whole.write_bytes(cbct.multi_frame(pictures))
-        del pictures
-    for name, path in (("400 files", folder), ("one multi-frame file", whole)):
-        before, start = psutil.Process().memory_info().rss, time.perf_counter()
-        analyze(path, study="sinus")
-        grown_mb = (psutil.Process().memory_info().rss - before) / 1e6
-        took_s = time.perf_counter() - start
-        print(
-            f"400 x 512 x 512 as {name}: {took_s:.1f} s, and the client grew by {grown_mb:.0f} MB"
-        )
+def time_volumes(work: Path, address: str) -> None:
+    """Through the command, in a process of its own, so that its peak memory is its own."""
+    paths = {"1 slice": work / "series" / "IM0", "400 files": work / "series"}
+    paths["400 frames"] = work / "whole.dcm"
+    if not paths["400 frames"].exists():
+        cbct.save(cbct.series(pictures := large_slices(400)), paths["400 files"])
+        paths["400 frames"].write_bytes(cbct.multi_frame(pictures))
+    for name, path in paths.items():
+        start, peak = time.perf_counter(), 0
+        call = [*COMMAND, "analyze", path, "--study", "sinus", "--server", address]
+        with psutil.Popen(call, stdout=subprocess.DEVNULL) as process:
+            while process.poll() is None:
+                peak = max(peak, process.memory_info().rss)
+                time.sleep(0.02)
+        if process.returncode:
+            raise SystemExit(f"{name} failed.")
+        print(f"512 x 512, {name}: {time.perf_counter() - start:.1f} s, {peak / 1e6:.0f} MB")
 
 
 def main(work: Path) -> None:
     print(f"{cpu_name()}, {usable_cores()} cores")
     print(f"CVApool adds {pooling_cost(work):.1%} to EfficientNet-B2's time")
-    row("Study", "Input", "Precision", "Cuspid ms", "PyTorch ms", "Faster")
+    row("Study", "Input", "Precision", "ms", "PyTorch ms", "Lower latency", "More throughput")
     for study in _NAMES:
         release = Release.current(work / "models", study)
         with served(release) as client:
             compare(work, release, client)
             if study == "sinus":
-                time_volume(work, client.analyze)
+                time_volumes(work, client.address)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ from cuspid_ensemble.errors import CuspidError, InputError
 from cuspid_ensemble.report import Failure, Report
 
 _TOLERANCE = 0.05  # On a GPU, the other images in a batch move the last digits.
-_LONGEST_WORDS = 200  # Anything longer is an encoded picture.
+# An outline gains or loses a corner when its box moves by a hair.
+_UNSTEADY = {"findings": {"__all__": {"outline"}}}
 
 
 class WrongAnswer(CuspidError):
@@ -34,7 +35,8 @@ class Probe:
         except InputError as error:  # A user's own networks may turn a drawing away.
             answer = Failure.of(error, None)
         self._known = self._known or answer
-        if not _alike(self._known.model_dump(mode="json"), answer.model_dump(mode="json")):
+        both = (each.model_dump(mode="json", exclude=_UNSTEADY) for each in (self._known, answer))
+        if not _alike(*both):
             raise WrongAnswer(f"The {self._study} study changed its answer for the test image.")
         return answer
 
@@ -47,6 +49,4 @@ def _alike(one: Any, other: Any) -> bool:
             return len(one) == len(other) and all(map(_alike, one, other))
         case float(), float():
             return math.isclose(one, other, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
-        case str(), str() if len(one) > _LONGEST_WORDS:
-            return True
     return bool(one == other)

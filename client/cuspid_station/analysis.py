@@ -98,11 +98,9 @@ class Analyst:
             return "no_model", Failure.of(error, None)
         except InputError as error:
             # Whatever names no study is tried as a panoramic, so its refusal is no failure.
-            guessed = isinstance(error, UnsuitableImage) and exposure.study in (
-                None,
-                PANORAMIC.name,
-            )
-            return "no_model" if guessed else "failed", Failure.of(error, None)
+            guessed = exposure.study in (None, PANORAMIC.name)
+            unfit = guessed and isinstance(error, UnsuitableImage)
+            return "no_model" if unfit else "failed", Failure.of(error, None)
 
     def _finish(self, exposure: Exposure, state: State, result: Report | Failure) -> None:
         targets: list[Target] = ["out"] if self._settings.out else []

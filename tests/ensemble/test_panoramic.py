@@ -7,7 +7,7 @@ import pytest
 from cuspid import Failure, UnsuitableImage
 from cuspid_ensemble.imaging.levels import stretch_levels
 from cuspid_ensemble.panoramic.checks import ADVICE
-from cuspid_training.not_panoramic import sample_pictures
+from cuspid_training.negatives import sample_pictures
 from saving import FORMS, dicom
 
 

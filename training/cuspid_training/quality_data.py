@@ -16,7 +16,7 @@ from cuspid_ensemble.panoramic.checks import HEADS, SUITABILITY
 from cuspid_training import augment
 from cuspid_training.class_labels import Classified
 from cuspid_training.foreign_objects import add_foreign_object
-from cuspid_training.not_panoramic import not_panoramic, sample_pictures
+from cuspid_training.negatives import not_panoramic, sample_pictures
 from cuspid_training.pictures import load_picture
 from cuspid_training.warp import Warp
 

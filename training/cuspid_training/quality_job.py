@@ -21,7 +21,7 @@ from cuspid_training.box_labels import images_in
 from cuspid_training.class_labels import Classified, read_classes
 from cuspid_training.job import Finished, run_on
 from cuspid_training.loop import DEVICE
-from cuspid_training.not_panoramic import not_panoramic, sample_pictures
+from cuspid_training.negatives import not_panoramic, sample_pictures
 from cuspid_training.pictures import load_picture
 from cuspid_training.quality_data import QualityBatches, class_weights
 from cuspid_training.quality_network import QualityViT, quality_loss

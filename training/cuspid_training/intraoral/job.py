@@ -22,7 +22,7 @@ from cuspid_training.intraoral.network import Conditions, Options
 from cuspid_training.jitter import jitter
 from cuspid_training.job import Finished
 from cuspid_training.loop import DEVICE, mixed_precision
-from cuspid_training.not_panoramic import no_radiograph, sample_pictures
+from cuspid_training.negatives import no_radiograph, sample_pictures
 from cuspid_training.pictures import load_picture, narrowed
 from cuspid_training.recipe import Recipe
 
