@@ -22,7 +22,8 @@ class Binary:
 
 def find_binary(run_folder: Path, engines: bool, network: bool) -> Binary:
     """The server of NVIDIA's container where we run in it, and otherwise the wheel's."""
-    if program := shutil.which("tritonserver"):
+    wanted = engines or network or "NVIDIA_TRITON_SERVER_VERSION" in os.environ
+    if wanted and (program := shutil.which("tritonserver")):
         return Binary([program], _environment())
     if engines:
         raise ServerUnavailable(

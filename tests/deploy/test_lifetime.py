@@ -42,7 +42,8 @@ def test_a_release_that_does_not_load_gives_way_and_a_stop_loses_nothing(bundled
     libraries = f"LD_LIBRARY_PATH={wheel.environment['LD_LIBRARY_PATH']}"
     (program := tmp_path / "tritonserver").touch(0o700)
     program.write_text(f'#!/bin/sh\nexec {shlex.join(["env", libraries, *wheel.command])} "$@"')
-    serving = Serving(tmp_path, "--models", tmp_path, PATH=f"{tmp_path}:{os.defpath}")
+    container = {"PATH": f"{tmp_path}:{os.defpath}", "NVIDIA_TRITON_SERVER_VERSION": "26.12"}
+    serving = Serving(tmp_path, "--models", tmp_path, **container)
 
     with serving, Client(serving.address) as client:
         assert serving.child(f"--backend-directory={tmp_path}")
