@@ -12,8 +12,11 @@ from cuspid_ensemble.periapical.phantom import has_lesion
 from cuspid_ensemble.report import VIEWS
 from cuspid_ensemble.sinus.phantom import teeth_of
 
-MARKER = "PHANTOMS.txt"
-"""A model that is trained on a folder with this file has the evidence `phantom`."""
+MARKER = ".phantoms"
+"""A model that is trained on a folder with this file has the evidence `phantom`.
+
+It is hidden, so that it is no input.
+"""
 _SPLITS = ("train",) * 5 + ("val", "test")
 
 Files = Iterator[tuple[str, bytes]]
