@@ -170,6 +170,5 @@ def test_a_volume_shows_its_findings_slices_and_no_quality_checks(page, station,
 
     expect(page.locator("#verdict")).to_contain_text("ectopic tooth, left sinus, slices 5 to 11")
     expect(page.locator(".check")).to_have_count(0)
-    page.keyboard.press("2")
     expect(page.locator("#marks image")).to_be_visible()
     expect(page.locator("#sheet")).to_have_attribute("viewBox", "0 0 1024 512")

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from cbct import LEFT, series, slices
 from cuspid_ensemble.errors import InvalidLabels
 from cuspid_training.case_labels import read_cases
+from cuspid_training.examples import Example, Examples
 from cuspid_training.periapical.evaluate import read as read_pairs
 from cuspid_training.sinus.labels import read_slices
 from cuspid_training.splitting import held_out
@@ -72,6 +73,22 @@ def test_no_patient_or_copy_is_on_both_sides_of_the_split(seed):
 
     assert 0 < val.sum() < 30
     assert not {*patients[val], *digests[val]} & {*patients[~val], *digests[~val]}
+
+
+@pytest.mark.parametrize(
+    ("splits", "labels", "words"),
+    [
+        ([None] * 9, "a" * 9, "two classes or more, and has: a"),
+        ([None] * 3, "aab", "too few images to hold some out"),
+        (["train", "train", "val"], "aab", "b has too few images"),
+    ],
+)
+def test_too_little_to_train_on_is_named(splits, labels, words):
+    pictures = np.arange(len(labels), dtype=np.uint8).reshape(-1, 1, 1, 1)
+    rows = zip(map(tuple, pictures), labels, splits, strict=True)
+
+    with pytest.raises(InvalidLabels, match=words):
+        Examples([Example(*each, None, None) for each in rows])
 
 
 def test_a_box_on_a_mirrored_slice_is_on_the_patients_side_or_the_clash_is_named(tmp_path):

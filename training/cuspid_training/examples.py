@@ -39,15 +39,15 @@ class Examples(Generic[Extra]):
         used = [each for each in examples if each.split != "test"]
         digests = [digest_of(*each.pictures) for each in used]
         splits, labels = [each.split for each in used], [each.label for each in used]
+        if len(set(labels)) < 2:
+            raise InvalidLabels(
+                f"Training needs two classes or more, and has: {min(labels, default='none')}."
+            )
         val = held_out(splits, labels, [each.patient for each in used], digests)
         self.train = [each for each, out in zip(used, val, strict=True) if not out]
         self.val = [each for each, out in zip(used, val, strict=True) if out]
         counts = Counter(each.label for each in self.train)
         self.classes = tuple(sorted(counts))
-        if len(counts) < 2:
-            raise InvalidLabels(
-                f"Training needs two classes or more, and has: {', '.join(counts) or 'none'}."
-            )
         if unseen := set(labels) - set(counts):
             raise InvalidLabels(f"{min(unseen)} has too few images: none is left to train on.")
         # Rare classes are drawn more often than they occur, though not as often as common ones.

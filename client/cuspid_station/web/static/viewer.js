@@ -54,13 +54,15 @@ export function zoomTo([x0, y0, x1, y1]) {
   look(size.height / (y1 - y0) / 2.5, (x0 + x1) / 2, (y0 + y1) / 2);
 }
 
-/** Other studies' marks come as a picture, since they may span several slices. */
+/** Other studies' marks come as a picture. It holds the R and L marks, so both views show it. */
 export function drawOverlay(url) {
+  byId("marks").classList.remove("reading");
   fill("marks", url && svg("image", { href: url }));
   fill("sides");
 }
 
 export function drawMarks(report, said) {
+  byId("marks").classList.add("reading");
   const number = ({ number, box: [x0, y0, x1, y1] }) =>
     svg("text", { x: (x0 + x1) / 2, y: number < 30 ? y0 : y1, dy: number < 30 ? "-.3em" : "1em" },
       `${number}`);
