@@ -21,6 +21,7 @@ from cuspid_ensemble.release import no_model
 from cuspid_ensemble.report import Options, Report
 
 _FIRST_CONTACT_S = 1.0
+_CUT_OFF = "Socket closed|recvmsg|Stream removed|Cancelling all calls"
 _SERVERS_FAULTS = (errors.ServerBusy, errors.ServerUnavailable, errors.ModelMissing)
 """Another server may not have them. Where all fail, the first of these kinds is reported."""
 
@@ -140,6 +141,9 @@ class Call:
                 f"{address} has too many requests waiting. Send fewer at once."
             )
         if passing or status.endswith(("UNAVAILABLE", "CANCELLED")):
+            # A server that took the request is there, even if this is the client's first.
+            if passing or re.match(_CUT_OFF, message):
+                self._endpoints.answered = True
             return errors.ServerUnavailable(
                 f"No Cuspid server answers at {address}. Start one with `cuspid serve`, or check "
                 "the address. With TLS, both ends need certificates from the same `cuspid certs` "

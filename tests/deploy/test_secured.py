@@ -99,6 +99,14 @@ def test_a_client_rides_through(secured, trusted, phantom_png, harm, fault):
     assert restarts(secured) == before | {fault: before[fault] + 1}
 
 
+def test_so_does_a_clients_very_first_request(secured, certificates, phantom_png):
+    eventually(lambda: secured.get("/ready").status_code == 200)
+    secured.order("hang")
+
+    with Client(secured.address, tls=certificates["workstation"], timeout_s=90) as new:
+        assert new.analyze(phantom_png).findings
+
+
 def test_a_wrong_answer_is_noticed_with_no_client_there(secured, trusted, phantom_png):
     secured.order("lie")
 
