@@ -31,13 +31,14 @@ def analyze_inputs(
 ) -> Iterator[Report | Failure]:
     """One result for each input, in order. What is already in `results` is not done again."""
     study = settings.get("study", "panoramic")
-    models = client.fingerprint(study)
     if results:
         from cuspid.overlay import draw_overlay
 
+        made_by = f"{client.fingerprint(study)} {settings.get('min_score')}"
+        made_by += " dicom" if to_dicom else ""
+
     def work(item: Input) -> Report | Failure:
-        stamp = f"{_version_of(item)} {models} {settings.get('min_score')}"
-        stamp += " dicom" if to_dicom else ""
+        stamp = f"{_version_of(item)} {made_by}" if results else ""
         named = {"source": source_of(item.path)}
         if results and (stored := results.finished(item, stamp)):
             return stored.model_copy(update=named)

@@ -31,11 +31,8 @@ class Volume:
             # A file with no header to read is most likely the one that leaves a gap.
             self._missing = max(gaps, found.count([]))
         else:
-            self.places, self._spacing_mm, self._missing = (
-                list(map(Place, range(len(parts)))),
-                None,
-                0,
-            )
+            self.places = [Place(part) for part in range(len(parts))]
+            self._spacing_mm, self._missing = None, 0
         if not self.places:
             raise UnreadableImage("There are no slices.")
         check_slices(len(self.places))

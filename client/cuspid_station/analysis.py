@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import time
 from contextlib import suppress
 
 from cuspid import Client
@@ -42,8 +41,7 @@ class Analyst:
         self._client = Client(address, timeout_s=settings.timeout_s, tls=tls)
         self._heartbeat = Client(address, timeout_s=min(settings.timeout_s, 3), tls=tls)
         self._probe = synthetic_input(PANORAMIC.name)
-        self.doubted_since: float | None = time.monotonic()
-        """When the server last came under doubt; None while it is trusted."""
+        self._trusted = False
 
     def close(self) -> None:
         self._client.close()
@@ -53,20 +51,20 @@ class Analyst:
         try:
             self._heartbeat.fingerprint()
             # Triton says that it is ready even with a dead worker. Only an inference tells.
-            if self.doubted_since is not None:
+            if not self._trusted:
                 with suppress(InputError):
                     self._client.analyze(self._probe)
-                self.doubted_since = None
+                self._trusted = True
                 self._spool.database.announce()
         except CuspidError as error:
-            self._doubt()
+            self._trusted = False
             self._alerts.set("server", error.message)
         else:
             self._alerts.set("server", None)
 
     def work(self, *, retries: bool) -> bool:
         """Deal with one exposure, and say whether there was one."""
-        if self.doubted_since is not None:
+        if not self._trusted:
             return False
         if not (exposure := self._spool.claim(2 * self._settings.timeout_s, retries=retries)):
             return False
@@ -79,7 +77,7 @@ class Analyst:
             self._finish(exposure, *self._analyse(exposure))
         except Exception as error:
             log.warning("Exposure %s will be tried again: %s", exposure.id, safe_words(error))
-            self._doubt()
+            self._trusted = False
             blameless = isinstance(error, ServerBusy | ModelMissing)
             self._spool.postpone(exposure, 0.25 * 2**exposure.attempts, blameless=blameless)
         return True
@@ -107,6 +105,3 @@ class Analyst:
         if self._settings.pacs and exposure.is_dicom and state == "analysed":
             targets.append("pacs")
         self._spool.finish(exposure, state, result, targets)
-
-    def _doubt(self) -> None:
-        self.doubted_since = self.doubted_since or time.monotonic()

@@ -12,7 +12,7 @@ import yaml
 from cuspid_ensemble.arrays import Points
 from cuspid_ensemble.cards import class_name
 from cuspid_ensemble.errors import InvalidLabels
-from cuspid_ensemble.imaging.formats import SUFFIXES, sniff
+from cuspid_ensemble.imaging.formats import looks_like_image
 
 _ROUND = np.stack([f(np.arange(16) * np.pi / 8) for f in (np.cos, np.sin)], axis=1)
 
@@ -44,11 +44,7 @@ def bounds(outlines: tuple[Points, ...] | list[Points]) -> Points:
 
 
 def is_image(path: Path) -> bool:
-    """By its suffix, or by its content, because DICOM files often have none."""
-    if path.name.startswith(".") or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return path.suffix.lower() in SUFFIXES or bool(sniff(file.read(256)))
+    return not path.name.startswith(".") and path.is_file() and looks_like_image(path)
 
 
 def images_in(folder: Path) -> list[Path]:

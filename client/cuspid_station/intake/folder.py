@@ -13,7 +13,7 @@ from pathlib import Path
 from cuspid.inputs import file_bytes, source_of
 from cuspid.walk import Input, walk
 from cuspid_ensemble.errors import InputError
-from cuspid_ensemble.imaging.formats import SUFFIXES, sniff
+from cuspid_ensemble.imaging.formats import looks_like_image
 from cuspid_station.intake.arrival import examine
 from cuspid_station.intake.door import Door
 from cuspid_station.spool import DiskFull
@@ -112,10 +112,7 @@ class FolderWatch:
 
 def _may_be_image(path: Path) -> bool:
     """Units also write XML and log files, which must not show as failed exposures."""
-    if path.suffix.lower() in _TEMPORARY:
-        return False
-    with path.open("rb") as file:
-        return path.suffix.lower() in SUFFIXES or sniff(file.read(132)) is not None
+    return path.suffix.lower() not in _TEMPORARY and looks_like_image(path)
 
 
 def _version(status: os.stat_result) -> str:

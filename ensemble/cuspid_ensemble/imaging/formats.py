@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 from typing import Literal
 
 Format = Literal["DICOM", "PNG", "JPEG", "TIFF", "BMP"]
@@ -21,3 +22,9 @@ _SIGNATURES: dict[Format, bytes] = {
 
 def sniff(start: bytes) -> Format | None:
     return next((kind for kind, sign in _SIGNATURES.items() if re.match(sign, start, re.S)), None)
+
+
+def looks_like_image(path: Path) -> bool:
+    """By its suffix, or by its content, because DICOM files often have none."""
+    with path.open("rb") as file:
+        return path.suffix.lower() in SUFFIXES or sniff(file.read(132)) is not None

@@ -47,10 +47,7 @@ def conclude(context: Context, outputs: Mapping[str, Array], release: Release) -
     seen = {n: decode(outputs[n][0], cards[n], context.image_wh, faintest) for n in DETECTORS}
     fused = fuse(seen, PANORAMIC.fused_classes(cards), context.image_wh, settings)
     numberer = cards["teeth"].output_as(Detector)
-    thresholds = (settings.threshold, numberer.threshold)
-    if options.min_score is not None:
-        thresholds = (options.min_score, options.min_score)
-    fused = fused[fused.scores >= thresholds[0]]
+    fused = fused[fused.scores >= context.threshold(settings.threshold)]
 
     dentition = _dentition(answers.get(DENTITION), context.age_years)
     teeth = number_teeth(outputs["teeth"][0], cards["teeth"], context.image_wh)
@@ -64,7 +61,7 @@ def conclude(context: Context, outputs: Mapping[str, Array], release: Release) -
         teeth=[
             Tooth(number=number, score=round(tooth.score, 4), box=_shown(tooth.xyxy, context))
             for number, tooth in sorted(teeth.items())
-            if tooth.score >= thresholds[1]
+            if tooth.score >= context.threshold(numberer.threshold)
         ],
         quality=judge(answers, measure(sure), numberer.norms),
         dentition=dentition,

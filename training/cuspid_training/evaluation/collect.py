@@ -11,21 +11,20 @@ import numpy as np
 from cuspid import Client, Failure, Finding, Report, Tooth
 from cuspid.wire import Settings
 from cuspid_ensemble.detections import Detections
-from cuspid_ensemble.errors import CuspidError, InputError
+from cuspid_ensemble.errors import CuspidError, InputError, kind_of
 from cuspid_ensemble.report import IMPACTED
 from cuspid_training.box_labels import Labelled
 from cuspid_training.box_metrics import Scene
 
 Key = Path | tuple[Path, ...]
 Results = dict[Key, Report | Failure]
-_OF_THE_IMAGE = {kind.code for kind in InputError.__subclasses__()}
 
 
 def collect(client: Client, paths: Iterable[Key], **settings: Unpack[Settings]) -> Results:
     """An image that is refused is a result. A server that fails would only give false figures."""
     unique, results = list(dict.fromkeys(paths)), {}
     for path, result in zip(unique, client.analyze_many(unique, **settings), strict=True):
-        if isinstance(result, Failure) and result.error.code not in _OF_THE_IMAGE:
+        if isinstance(result, Failure) and not issubclass(kind_of(result.error.code), InputError):
             raise CuspidError(result.error.message)
         results[path] = result
     return results
