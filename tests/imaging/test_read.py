@@ -75,9 +75,21 @@ def test_half_a_jpeg_with_an_end_marker_is_an_error_but_padding_is_not(grey):
     assert np.array_equal(padded.pixels, read_image(whole).pixels)
 
 
-def test_an_lzw_code_that_was_never_defined_is_an_error_and_no_crash(grey):
-    data = bytearray(tiff(grey, compression="lzw"))
-    start = tifffile.TiffFile(io.BytesIO(data)).pages[0].dataoffsets[0]
+@pytest.mark.parametrize(
+    ("pixels", "layout"),
+    [
+        (np.asarray, {}),
+        (np.asarray, {"tile": (64, 48)}),
+        (lambda g: g > 99, {}),
+        (lambda g: np.dstack([g] * 4), {"photometric": "separated"}),
+        (lambda g: np.dstack([g] * 3), {"photometric": "ycbcr", "subsampling": (1, 1)}),
+        (lambda g: np.stack([g] * 3), {"photometric": "rgb", "planarconfig": "separate"}),
+    ],
+)
+def test_an_lzw_code_that_was_never_defined_is_an_error_and_no_crash(grey, pixels, layout):
+    data = bytearray(tiff(pixels(grey), compression="lzw", rowsperstrip=37, **layout))
+    assert read_image(bytes(data)).pixels.shape == grey.shape
+    start = tifffile.TiffFile(io.BytesIO(data)).pages[0].dataoffsets[-1]
     codes = "".join(f"{code:09b}" for code in (256, 1, 2, 256, 320, 258, 259, 260))
     data[start : start + 9] = int(codes, 2).to_bytes(9)
 

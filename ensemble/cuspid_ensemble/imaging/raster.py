@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import io
+import math
 from collections.abc import Callable
-from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import cv2
 import imagecodecs
@@ -16,7 +17,10 @@ from PIL import BmpImagePlugin, ExifTags, Image, JpegImagePlugin, PngImagePlugin
 from cuspid_ensemble.arrays import Array, Grey
 from cuspid_ensemble.errors import UnreadableImage
 from cuspid_ensemble.imaging.levels import stretch_levels
-from cuspid_ensemble.imaging.picture import Picture, check_pixels
+from cuspid_ensemble.imaging.picture import Picture, check_bytes, check_pixels
+
+if TYPE_CHECKING:
+    from tifffile import TiffPage
 
 _HEADERS: dict[str, Callable[[io.BytesIO], Image.Image]] = {
     "PNG": PngImagePlugin.PngImageFile,
@@ -71,9 +75,7 @@ def read_tiff(data: bytes) -> Picture:
         if ends.max() > len(data) or page.imagedepth > 1:
             raise EOFError
         if page.compression == tifffile.COMPRESSION.LZW:
-            # The decoder that tifffile uses can crash on a damaged stream, which libtiff refuses.
-            with suppress(ValueError):  # A depth that libtiff's wrapper does not know.
-                imagecodecs.tiff_decode(data, page.index)
+            _check_lzw(data, page)
         pixels = np.moveaxis(page.asarray(squeeze=False)[:, 0], 0, -1)
         pixels = pixels.reshape(page.imagelength, page.imagewidth, -1)
         if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
@@ -82,6 +84,35 @@ def read_tiff(data: bytes) -> Picture:
         if page.photometric in (tifffile.PHOTOMETRIC.MINISWHITE, tifffile.PHOTOMETRIC.SEPARATED):
             grey = 255 - grey
         return Picture(_upright(grey, page.tags.valueof("Orientation", 1)))
+
+
+def _check_lzw(data: bytes, page: TiffPage) -> None:
+    """The decoder that tifffile uses can crash on a damaged stream, which libtiff refuses.
+
+    libtiff gets the streams as plain grey bytes, as it is that strict for no other depth or colour.
+    """
+    import tifffile
+
+    check_bytes(sum(page.databytecounts))
+    spans = zip(page.dataoffsets, page.databytecounts, strict=True)
+    streams = [data[start : start + count] for start, count in spans if start and count]
+    if page.fillorder == tifffile.FILLORDER.LSB2MSB:
+        streams = [bytes(imagecodecs.bitorder_decode(each)) for each in streams]
+    planes, samples = page.shaped[0], page.shaped[-1]
+    row_bytes = math.ceil((page.tilewidth or page.imagewidth) * samples * page.bitspersample / 8)
+    pages_rows = (
+        (1, len(streams) * page.tilelength) if page.is_tiled else (planes, page.imagelength)
+    )
+    tifffile.imwrite(
+        plain := io.BytesIO(),
+        iter(streams),
+        shape=(*pages_rows, row_bytes),
+        dtype=np.uint8,
+        photometric="minisblack",
+        compression="lzw",
+        rowsperstrip=page.tilelength or page.rowsperstrip,
+    )
+    imagecodecs.tiff_decode(plain.getvalue(), index=None)
 
 
 def luminance(pixels: Array) -> Array:
