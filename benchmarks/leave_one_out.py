@@ -26,7 +26,7 @@ from timing import row
 
 def main(data: Path, work: Path, recipe: Recipe) -> None:
     row("Left out", "Labelled teeth", "AP50, all its images", "AP50, its val images")
-    for left_out in (each for each in recipe.sets if not each.impacted):
+    for left_out in (each for each in recipe.sets if not each.model_labelled):
         others = tuple(each for each in recipe.sets if each != left_out)
         out = work / left_out.folder
         card = train_network(recipe.model_copy(update={"sets": others}), data, out)

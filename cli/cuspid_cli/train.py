@@ -65,8 +65,8 @@ def train(
         from cuspid_training.recipe import Recipe
         from cuspid_training.train import train_network
 
-    plan = Recipe.find(recipe).changed(dict(each.split("=", 1) for each in changes or ()))
-    plan = plan.adapted(data, labels, start, steps)
+    given = dict(each.split("=", 1) for each in changes or ())
+    plan = Recipe.find(recipe).changed(given).adapted(data, labels, start, steps, keep=given)
     card = train_network(plan, data, out)
     drawn = " phantoms, which says nothing of real images" * (card.evidence == "phantom")
     for name, value in card.validation.items():

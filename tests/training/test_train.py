@@ -87,3 +87,11 @@ def test_trained_networks_and_a_restorer_are_served(folder, bundled, client, pha
         np.array(sorted(each.box for each in usual.findings)), abs=15
     )
     assert report.quality["coverage"].value == "not_assessed"  # One val image validates nothing.
+
+
+def test_a_learning_rate_that_the_user_sets_is_not_quartered(folder):
+    recipe, given = Recipe.find("yolo"), {"learning_rate": "0.01"}
+
+    adapted = recipe.changed(given).adapted(folder, None, None, None, keep=given)
+
+    assert (adapted.learning_rate, adapted.steps) == (0.01, recipe.steps // 5)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -26,11 +27,19 @@ class Labelled:
     outlines: tuple[Points, ...]
     classes: tuple[str, ...] = ()
     """Every class that its set labels, whether or not this image has one."""
+    axes: tuple[Points, ...] = ()
+    """Each tooth's crown and root end, where the outlines do not show them."""
+    canines: Mapping[str, Points] = field(default_factory=dict)
+    """Outlines of the canines that training may move, by number."""
 
     def only(self, wanted: tuple[str, ...]) -> Labelled:
         kept = [index for index, name in enumerate(self.names) if name in wanted]
-        names, outlines = (self.names[i] for i in kept), (self.outlines[i] for i in kept)
-        return Labelled(self.path, tuple(names), tuple(outlines), self.classes)
+        return replace(
+            self,
+            names=tuple(self.names[i] for i in kept),
+            outlines=tuple(self.outlines[i] for i in kept),
+            axes=self.axes and tuple(self.axes[i] for i in kept),
+        )
 
 
 def oval_in(centre_xy: Points, size_wh: Points) -> Points:

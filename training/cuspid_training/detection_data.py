@@ -13,22 +13,38 @@ from torch import Tensor
 from cuspid_ensemble.arrays import Array, Grey, Points
 from cuspid_ensemble.canvas import Canvas
 from cuspid_ensemble.imaging.paint import paint
+from cuspid_ensemble.report import IMPACTED
 from cuspid_training import augment
 from cuspid_training.axes import tooth_axes
 from cuspid_training.box_labels import Labelled, bounds
+from cuspid_training.buried_teeth import bury_canines
 from cuspid_training.pictures import load_picture
 
 _MIRRORED_QUADRANT = {"1": "2", "2": "1", "3": "4", "4": "3"}
 _LEAST_IN_VIEW = 0.4
 _WITH_FINDINGS_WEIGHT = 3
+_BURIED_FOR_IMPACTED, _BURIED_FOR_TEETH = 0.4, 0.15
 
 
 @dataclass(frozen=True)
 class Example:
+    """Outlines and axes are in the image's pixels."""
+
     image: Grey
-    names: tuple[str, ...]
+    labelled: Labelled
     outlines: list[Points]
     axes: Points
+
+    @classmethod
+    def of(cls, image: Grey, labelled: Labelled) -> Example:
+        outlines = [outline * image.shape[::-1] for outline in labelled.outlines]
+        if labelled.axes:
+            axes = np.array(labelled.axes) * image.shape[::-1]
+        elif all(name.isdigit() for name in labelled.names):
+            axes = tooth_axes(list(map(int, labelled.names)), outlines)
+        else:
+            axes = np.full((len(outlines), 2, 2), np.nan)
+        return cls(image, labelled, outlines, axes)
 
 
 def mirrored_name(name: str) -> str:
@@ -46,7 +62,11 @@ class DetectionBatches:
         canvas: Canvas,
     ) -> None:
         self._classes, self._canvas = classes, canvas
-        self._examples = [self._load(labelled) for labelled, _ in images]
+        self._buried_share = _BURIED_FOR_IMPACTED if IMPACTED in classes else _BURIED_FOR_TEETH
+        self._examples = [
+            Example.of(load_picture(each.path, round(canvas.width * 1.1)), each)
+            for each, _ in images
+        ]
         weights = [w * (_WITH_FINDINGS_WEIGHT if each.names else 1) for each, w in images]
         self._chances = np.divide(weights, sum(weights))
 
@@ -64,6 +84,8 @@ class DetectionBatches:
 
     def vary(self, example: Example, rng: Generator) -> tuple[Grey, Array]:
         """A new canvas, and for each object its class, centre box and two axis keypoints."""
+        if example.labelled.canines and rng.random() < self._buried_share:
+            example = self._with_buried_canines(example, rng)
         view, size_wh = augment.random_view(rng), augment.random_size(rng, self._canvas.width)
         image, inside = view.apply(example.image, size_wh)
         image = augment.fill_surround(image, inside, example.image, rng)
@@ -82,16 +104,18 @@ class DetectionBatches:
         corners = placement.to_canvas(cut) / unit
         axes = placement.to_canvas(view.move(example.axes, source_wh, size_wh)) / unit
         keypoints = np.dstack([np.nan_to_num(axes), np.isfinite(axes[..., 0])]).reshape(-1, 6)
-        names = map(mirrored_name, example.names) if view.mirror else example.names
-        classes = [self._classes.index(name) for name in names]
+        names = example.labelled.names
+        classes = [self._classes.index(mirrored_name(n) if view.mirror else n) for n in names]
         rows = np.column_stack([classes, corners.mean(axis=1), np.ptp(corners, axis=1), keypoints])
         return paint(image, [self._canvas])[0], rows[in_view]
 
-    def _load(self, labelled: Labelled) -> Example:
-        image = load_picture(labelled.path, round(self._canvas.width * 1.1))
-        outlines = [outline * image.shape[::-1] for outline in labelled.outlines]
-        if all(name.isdigit() for name in labelled.names):
-            axes = tooth_axes(list(map(int, labelled.names)), outlines)
+    def _with_buried_canines(self, example: Example, rng: Generator) -> Example:
+        labelled = example.labelled
+        image, moved = bury_canines(example.image, labelled.canines, rng)
+        if IMPACTED in self._classes:
+            names = (*labelled.names, *[IMPACTED] * len(moved))
+            outlines = (*labelled.outlines, *moved.values())
         else:
-            axes = np.full((len(outlines), 2, 2), np.nan)
-        return Example(image, labelled.names, outlines, axes)
+            names = labelled.names
+            outlines = tuple(map(moved.get, names, labelled.outlines))
+        return Example.of(image, Labelled(labelled.path, names, outlines))

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from cuspid_ensemble.arrays import Array, Grey
+from cuspid_ensemble.arrays import Array, Grey, Points
 from cuspid_ensemble.canvas import Canvas
 from cuspid_ensemble.imaging.paint import paint
 from cuspid_ensemble.panoramic.checks import HEADS, SUITABILITY
 from cuspid_training import augment
+from cuspid_training.buried_teeth import bury_canines
 from cuspid_training.class_labels import Classified
 from cuspid_training.foreign_objects import add_foreign_object
 from cuspid_training.negatives import not_panoramic, sample_pictures
@@ -23,6 +25,7 @@ from cuspid_training.warp import Warp
 UNKNOWN = -1
 _NOT_PANORAMIC_SHARE = 0.12
 _UNLABELLED_SHARE = 0.06
+_BURIED_SHARE = 0.3
 _VISIBLE_GREYS, _VISIBLE_PIXELS = 36, 12
 _SHAPE_CHECKS = ("symmetry", "head_position")
 
@@ -40,12 +43,17 @@ def class_weights(classes: Array, count: int) -> Array:
 
 class QualityBatches:
     def __init__(
-        self, labelled: Sequence[Classified], unlabelled: Sequence[Classified], canvas: Canvas
+        self,
+        labelled: Sequence[Classified],
+        unlabelled: Sequence[Classified],
+        canines: Mapping[Path, Mapping[str, Points]],
+        canvas: Canvas,
     ) -> None:
         self._canvas, self._samples = canvas, sample_pictures("train")
         every = [*labelled, *unlabelled]
         self._images = [load_picture(each.path, round(canvas.width * 2.4)) for each in every]
         self._classes = [each.classes for each in every]
+        self._canines = [canines.get(each.path, {}) for each in every]
         table = np.array([_row(each.classes) for each in labelled])
         rarity = [
             np.append(class_weights(column, len(names)), 1)[column]
@@ -65,14 +73,13 @@ class QualityBatches:
         That map is 1 on an object, 0 where there is surely none, and `UNKNOWN` elsewhere.
         """
         chosen = rng.choice(len(self._images), size, p=self._chances)
-        varied = [self._vary(self._images[i], dict(self._classes[i]), rng) for i in chosen]
+        varied = [self._vary(i, rng) for i in chosen]
         images, classes, objects = zip(*varied, strict=True)
         canvases = [paint(image, [self._canvas]) for image in images]
         return np.array(canvases), np.array(list(map(_row, classes))), np.array(objects)
 
-    def _vary(
-        self, source: Grey, classes: dict[str, int], rng: Generator
-    ) -> tuple[Grey, dict[str, int], Array]:
+    def _vary(self, index: int, rng: Generator) -> tuple[Grey, dict[str, int], Array]:
+        source, classes = self._images[index], dict(self._classes[index])
         size_wh = (self._canvas.width, self._canvas.height)
         objects = np.full(size_wh[::-1], UNKNOWN, np.float32)
         if rng.random() < _NOT_PANORAMIC_SHARE:
@@ -88,6 +95,9 @@ class QualityBatches:
         source = cv2.resize(
             source, [int(side * 1.15) for side in size_wh], interpolation=cv2.INTER_AREA
         )
+        # Impacted canines must not pass for a child's, or their finding would be withheld.
+        if self._canines[index] and rng.random() < _BURIED_SHARE:
+            source = bury_canines(source, self._canines[index], rng)[0]
         image, inside = view.apply(source, size_wh)
         image = augment.fill_surround(image, inside, source, rng)
         if rng.random() < 0.8:

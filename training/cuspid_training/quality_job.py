@@ -19,6 +19,7 @@ from cuspid_ensemble.panoramic.checks import HEADS, QUESTIONS, SUITABILITY
 from cuspid_export.torch_onnx import FromPixels
 from cuspid_training.box_labels import images_in
 from cuspid_training.class_labels import Classified, read_classes
+from cuspid_training.detection_sets import training_images
 from cuspid_training.job import Finished, run_on
 from cuspid_training.loop import DEVICE
 from cuspid_training.negatives import not_panoramic, sample_pictures
@@ -50,7 +51,13 @@ class QualityJob:
             for path in images_in(data / each.folder / "images" / "train")
             if path not in listed
         ]
-        self._batches = QualityBatches(self._train, unlabelled, recipe.canvas)
+        canines = {
+            image.path: image.canines
+            for each in recipe.sets
+            if each.impacted
+            for image in training_images(each, recipe, data, None)
+        }
+        self._batches = QualityBatches(self._train, unlabelled, canines, recipe.canvas)
         drawn = self._batches.draw(min(400, 20 * recipe.steps), np.random.default_rng(recipe.seed))[
             1
         ]

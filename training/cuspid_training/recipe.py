@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -30,6 +30,17 @@ class DataSet(BaseModel):
     """How often each of its images is drawn, against those of other sets."""
     impacted: str | None = None
     """A CSV file beside the recipe that lists which of the set's outlined teeth are impacted."""
+    box_scale: float = Field(default=1, gt=0)
+    """Its training boxes are resized by this much, so that all sets leave a like margin."""
+    taught: bool = False
+    """The `teeth` network that training starts from numbers this set's teeth."""
+    implants: str | None = None
+    """For a taught set, a CSV file beside the recipe: which of an image's labels, counted from 1,
+    are implants and so get no number."""
+
+    @property
+    def model_labelled(self) -> bool:
+        return self.taught or self.impacted is not None
 
 
 _OWN = DataSet(folder=".", credit="The user's own images and labels")
@@ -100,9 +111,16 @@ class Recipe(BaseModel):
             raise InvalidOptions(describe(error)) from None
 
     def adapted(
-        self, data: Path, labels: Path | None, start: str | None, steps: int | None
+        self,
+        data: Path,
+        labels: Path | None,
+        start: str | None,
+        steps: int | None,
+        keep: Collection[str] = (),
     ) -> Recipe:
-        """With a user's own labels, a recipe fine-tunes the bundled network: briefly and gently."""
+        """With a user's own labels, a recipe fine-tunes the bundled network: briefly and gently,
+        unless `keep` names the steps or the learning rate.
+        """
         changes: dict[str, object] = {}
         if self.study != PANORAMIC.name:  # It has no bundled network, and only the user's images.
             changes["labels"] = (
@@ -124,8 +142,9 @@ class Recipe(BaseModel):
                 "evidence": "user-supplied",
             }
         if start:
-            changes |= {"resumes": start, "steps": self.steps // 5}
-            changes["learning_rate"] = self.learning_rate / 4
+            gentle = {"steps": self.steps // 5, "learning_rate": self.learning_rate / 4}
+            changes |= {key: value for key, value in gentle.items() if key not in keep}
+            changes["resumes"] = start
         return self.model_copy(update=changes | ({"steps": steps} if steps else {}))
 
     @classmethod

@@ -24,7 +24,7 @@ def train_network(recipe: Recipe, data: Path, out: Path) -> Card:
     torch.manual_seed(recipe.seed)
     start = _starting_folder(recipe, out)
     earlier = Card.load(start / CARD_FILE) if start else None
-    job = _job(recipe, data)
+    job = _job(recipe, data, start)
     if start:
         _take_weights(job.network, start)
     out.mkdir(parents=True, exist_ok=True)
@@ -46,7 +46,7 @@ def train_network(recipe: Recipe, data: Path, out: Path) -> Card:
     )
 
 
-def _job(recipe: Recipe, data: Path) -> Job:
+def _job(recipe: Recipe, data: Path, start: Path | None) -> Job:
     if recipe.study != PANORAMIC.name:
         job: Job = import_module(f"cuspid_training.{recipe.study}.job").StudyJob(recipe, data)
         return job
@@ -60,7 +60,7 @@ def _job(recipe: Recipe, data: Path) -> Job:
         return RestorationJob(recipe, data)
     from cuspid_training.detection_job import DetectionJob
 
-    return DetectionJob(recipe, data)
+    return DetectionJob(recipe, data, start)
 
 
 def _starting_folder(recipe: Recipe, out: Path) -> Path | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,9 +45,14 @@ def number_teeth(raw: Array, card: Card, image_wh: tuple[int, int]) -> Teeth:
     share /= share.sum(axis=1, keepdims=True)
     pooled = np.zeros((len(leaders), probabilities.shape[1]))
     np.maximum.at(pooled, owner, probabilities)
-    xyxy, keypoints = share @ xyxy, np.tensordot(share, keypoints, axes=1)
+    return in_arch_order(
+        share @ xyxy, pooled, np.tensordot(share, keypoints, axes=1), detector.classes
+    )
 
-    columns = [[detector.classes.index(str(number)) for number in arch] for arch in ARCHES]
+
+def in_arch_order(xyxy: Array, pooled: Array, keypoints: Array, classes: Sequence[str]) -> Teeth:
+    """Number distinct teeth, given how likely each is to be of each class."""
+    columns = [[classes.index(str(number)) for number in arch] for arch in ARCHES]
     jaw = np.argmax([pooled[:, each].max(axis=1) for each in columns], axis=0)
     teeth = {}
     for index, arch in enumerate(ARCHES):
