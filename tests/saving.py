@@ -134,6 +134,8 @@ FORMS = {
         twelve_bit(g), byteorder=">", compression="lzw"
     ),
     "white-is-zero TIFF": lambda g: tiff(4095 - twelve_bit(g), photometric="miniswhite"),
+    "CMYK TIFF": lambda g: pillow(Image.fromarray(g).convert("CMYK"), "TIFF"),
+    "CMYK TIFF without black": lambda g: pillow(Image.fromarray(_rgb(g)).convert("CMYK"), "TIFF"),
     "float TIFF": lambda g: tiff(g / 255),
     "planar RGB TIFF": lambda g: tiff(
         np.stack([g] * 3), photometric="rgb", planarconfig="separate"

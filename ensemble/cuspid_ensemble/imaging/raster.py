@@ -80,6 +80,9 @@ def read_tiff(data: bytes) -> Picture:
         pixels = pixels.reshape(page.imagelength, page.imagewidth, -1)
         if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
             pixels = page.colormap.T[pixels[..., 0]]
+        if page.photometric == tifffile.PHOTOMETRIC.SEPARATED and page.samplesperpixel == 4:
+            black, full = pixels[..., 3], np.iinfo(pixels.dtype).max
+            pixels = black + (luminance(pixels) * (1 - black / full)).astype(pixels.dtype)
         grey = _as_shown(pixels)
         if page.photometric in (tifffile.PHOTOMETRIC.MINISWHITE, tifffile.PHOTOMETRIC.SEPARATED):
             grey = 255 - grey
