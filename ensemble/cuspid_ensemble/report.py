@@ -43,7 +43,7 @@ class Part(BaseModel):
 
 
 def _if_any(default: object = None) -> Any:
-    """A field that only some studies have, and that the others' JSON leaves out."""
+    """A field that only some reports have, and that the others' JSON leaves out."""
     return Field(default=default, exclude_if=operator.not_ if default is not None else _is_none)
 
 
@@ -144,6 +144,8 @@ class Stack(Part):
 class ModelInfo(Part):
     version: str
     evidence: Evidence
+    checksum: str | None = _if_any()
+    """The start of the card's SHA-256. Unlike `version`, it holds across repositories."""
 
 
 class Note(Part):

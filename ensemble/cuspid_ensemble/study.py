@@ -55,7 +55,9 @@ class Context(BaseModel):
             laterality="from_dicom" if self.patient_right else "assumed",
             patient_right=self.patient_right or "image_left",
             models={
-                name: ModelInfo(version=str(release.number), evidence=card.evidence)
+                name: ModelInfo(
+                    version=str(release.number), evidence=card.evidence, checksum=card.sha256[:12]
+                )
                 for name, card in release.cards.items()
             },
             **fields,
