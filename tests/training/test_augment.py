@@ -5,11 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cuspid_ensemble.canvas import Canvas
+from cuspid_ensemble.panoramic.checks import HEADS
 from cuspid_training.augment import random_view
 from cuspid_training.axes import tooth_axes
 from cuspid_training.box_labels import Labelled, oval_in
+from cuspid_training.class_labels import Classified
 from cuspid_training.detection_data import DetectionBatches
-from cuspid_training.quality_data import UNKNOWN, class_weights
+from cuspid_training.quality_data import UNKNOWN, QualityBatches, class_weights
 
 
 @given(st.integers(0, 10**6), st.integers(150, 360), st.integers(90, 170))
@@ -54,3 +56,14 @@ def test_sampler_and_loss_together_undo_an_imbalance_once():
     weights = class_weights(np.array([0] * 899 + [1] * 99 + [UNKNOWN] * 500), 2)
 
     assert (weights[1] / weights[0]) ** 2 == pytest.approx(9)
+
+
+def test_a_check_without_a_label_is_not_taught_faults_alone(phantom_png, tmp_path):
+    (tmp_path / "a.png").write_bytes(phantom_png)
+    labelled = [Classified(tmp_path / "a.png", "train", {"coverage": 0})]
+    batches = QualityBatches(labelled, [], {}, Canvas(width=256, height=128, fit="stretch"))
+
+    taught = dict(zip(HEADS, batches.draw(60, np.random.default_rng(0))[1].T, strict=True))
+
+    assert set(taught["foreign_object"]) == {UNKNOWN}
+    assert {0, 1} <= set(taught["coverage"])

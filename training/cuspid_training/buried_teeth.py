@@ -64,5 +64,5 @@ def _bury(
 
     rest = (image - tooth * rng.uniform(0.6, 0.95)) * (1 - _FOLLICLE_DARKENING * follicle)
     rest -= cover * (rest - cv2.blur(rest, (15, 15))) * rng.uniform(0.3, 0.7)
-    changed: Grey = (rest + laid * rng.uniform(0.6, 1)).clip(0, 255).astype(np.uint8)
+    changed: Grey = (rest + laid * rng.uniform(0.7, 1.3)).clip(0, 255).astype(np.uint8)
     return changed, outline @ move[:, :2].T + move[:, 2]

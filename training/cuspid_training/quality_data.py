@@ -59,7 +59,8 @@ class QualityBatches:
             np.append(class_weights(column, len(names)), 1)[column]
             for column, names in zip(table.T, HEADS.values(), strict=True)
         ]
-        weights = np.max(rarity, axis=0)
+        # A picture with few labels has less to teach.
+        weights = np.max(rarity, axis=0) * (table != UNKNOWN).sum(axis=1).clip(1)
         extra = np.full(len(unlabelled), _UNLABELLED_SHARE / max(1, len(unlabelled)))
         chances = np.append(weights / weights.sum(), extra)
         self._chances = chances / chances.sum()
@@ -104,7 +105,9 @@ class QualityBatches:
             image = augment.random_look(image, rng)
         if classes.get("foreign_object") == 0:
             objects[:] = 0
-        if rng.random() < 0.4:
+        # A fault is simulated only where the label is known. Otherwise unlabelled pictures would
+        # only ever teach "fault", and so would whatever looks like them.
+        if "foreign_object" in classes and rng.random() < 0.4:
             marked = add_foreign_object(image, rng)
             # On bone that is already white, metal adds nothing to see.
             if (visible := marked - image > _VISIBLE_GREYS).sum() > _VISIBLE_PIXELS:
@@ -120,7 +123,8 @@ def _simulate_field(classes: dict[str, int], rng: Generator) -> Warp:
     if kind < 0.17:
         edge = rng.choice(4, p=[0.12, 0.3, 0.12, 0.46])
         margins[edge] = -rng.uniform(*[(0.13, 0.2), (0.2, 0.3), (0.13, 0.2), (0.14, 0.26)][edge])
-        classes["coverage"] = 1
+        if "coverage" in classes:
+            classes["coverage"] = 1
         if classes.get("foreign_object"):
             del classes["foreign_object"]
     elif kind < 0.5:
