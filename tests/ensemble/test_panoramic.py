@@ -31,7 +31,7 @@ def real(data):
     return stretch_levels(cv2.imread(str(data / "full-size" / "1092.png"), 0))
 
 
-def test_the_phantoms_two_impacted_teeth_are_found_and_named(client, phantom):
+def test_the_phantoms_two_impacted_teeth_are_found_and_named(client, phantom, bundled):
     report = client.analyze(phantom)
 
     assert {each.tooth for each in report.findings} == {38, 48}
@@ -39,6 +39,7 @@ def test_the_phantoms_two_impacted_teeth_are_found_and_named(client, phantom):
     assert report.quality.keys() == ADVICE.keys()
     assert report.laterality == "assumed"
     assert report.models["quality"].evidence == "model-labelled"
+    assert bundled.cards["yolo"].sha256.startswith(report.models["yolo"].checksum)
 
 
 def test_one_radiograph_gives_one_report_however_it_was_saved(client, real):
@@ -95,6 +96,19 @@ def test_a_childs_picture_does_the_same(client, data):
     report = client.analyze(data / "teeth" / "images" / "val" / "cate6-00021.jpg")
 
     assert [note.code for note in report.notes] == ["mixed_dentition"]
+
+
+def test_impacted_canines_are_findings_and_no_sign_of_a_child(client, data):
+    report = client.analyze(data / "teeth" / "images" / "val" / "cate8-00377.jpg")
+
+    assert report.dentition.value == "ok"
+    assert {13, 23} <= found(report).keys()
+
+
+def test_a_white_mask_around_the_jaws_is_no_foreign_object(client, data):
+    reports = client.analyze_many(sorted(data.glob("findings-oval/images/val/*"))[::6])
+
+    assert np.mean([each.quality["foreign_object"].is_fault for each in reports]) < 0.25
 
 
 def test_what_is_no_panoramic_is_refused(client, phantom):
