@@ -82,8 +82,14 @@ def test_no_angle_without_both_axes():
     third, second = tooth((-7, -7), (0, 0)), tooth((0, -10), (0, 0))
 
     assert winter_angle({38: third}, 38) is None
-    assert winter_angle({38: tooth((-7, -7), (0, 0), 0.2), 37: second}, 38) is None
+    assert winter_angle({38: tooth((-7, -7), (0, 0), 0.05), 37: second}, 38) is None
     assert winter_angle({33: third, 32: second}, 33) is None
+
+
+def test_half_formed_roots_are_enough_for_an_angle():
+    teeth = {38: tooth((-7, -7), (0, 0), 0.2), 37: tooth((0, -10), (0, 0))}
+
+    assert winter_angle(teeth, 38) == pytest.approx(45)
 
 
 def test_measurements_recover_the_distortion():

@@ -11,7 +11,6 @@ import numpy as np
 from cuspid_ensemble.arrays import Boxes
 from cuspid_ensemble.detections import box_iou
 from cuspid_ensemble.errors import InvalidOptions
-from cuspid_ensemble.panoramic.angulation import SURE_AXIS
 from cuspid_ensemble.report import IMPACTED
 from cuspid_training.box_labels import Labelled, bounds, oval_in, read_yolo
 from cuspid_training.buried_teeth import canines_of
@@ -23,7 +22,7 @@ from cuspid_training.teacher import Teacher
 log = logging.getLogger(__name__)
 
 ON_AN_IMPLANT_IOU = 0.3
-_A_TOOTH, _A_SURE_TOOTH = 0.15, 0.45
+_A_TOOTH, _A_SURE_TOOTH, _A_SURE_AXIS = 0.15, 0.45, 0.5
 _LEAST_SURE_SHARE = 0.75
 
 
@@ -102,7 +101,7 @@ def _taught(path: Path, teacher: Teacher, implants: Boxes | None) -> Labelled | 
         return None
     corners = tuple(each.xyxy.reshape(2, 2) / size_wh for each in teeth.values())
     axes = tuple(
-        np.where(each.axis_score >= SURE_AXIS, [each.crown, each.root], np.nan) / size_wh
+        np.where(each.axis_score >= _A_SURE_AXIS, [each.crown, each.root], np.nan) / size_wh
         for each in teeth.values()
     )
     return _boxed(Labelled(path, tuple(teeth), corners, axes=axes), 1)

@@ -7,7 +7,8 @@ import math
 from cuspid_ensemble.panoramic.numbering import Teeth
 from cuspid_ensemble.report import Angulation
 
-SURE_AXIS = 0.5
+# Half-formed roots score low, yet their axes are sound. Below this lie bare crowns, whose are not.
+_SURE_AXIS = 0.1
 
 
 def winter_angle(teeth: Teeth, number: int) -> float | None:
@@ -15,7 +16,7 @@ def winter_angle(teeth: Teeth, number: int) -> float | None:
     pair = [teeth.get(each) for each in (number, number - 1)]
     leans = []
     for tooth in pair:
-        if number % 10 != 8 or tooth is None or tooth.axis_score < SURE_AXIS:
+        if number % 10 != 8 or tooth is None or tooth.axis_score < _SURE_AXIS:
             return None
         right, down = tooth.crown - tooth.root
         mesial = right if number // 10 in (1, 4) else -right
