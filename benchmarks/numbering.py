@@ -1,4 +1,4 @@
-"""Tooth numbering on X-ray units for which nobody has numbered the teeth.
+"""What can be checked of tooth numbers where nobody has numbered the teeth, and of angulation.
 
     python benchmarks/numbering.py DATA [MODELS]
 
@@ -17,8 +17,11 @@ from cuspid import Client
 from cuspid_deploy.prepare import release_of
 from cuspid_ensemble.arrays import Boxes, Grey
 from cuspid_ensemble.detections import Detections, box_iou
+from cuspid_ensemble.panoramic.angulation import winter_angle, winter_class
+from cuspid_ensemble.panoramic.numbering import NumberedTooth
 from cuspid_ensemble.report import IMPACTED
-from cuspid_training.box_labels import bounds, images_in, read_yolo
+from cuspid_training.axes import tooth_axes
+from cuspid_training.box_labels import Labelled, bounds, images_in, read_yolo
 from cuspid_training.box_metrics import Scene, precision_recall_f1
 from cuspid_training.detection_data import mirrored_name
 from cuspid_training.detection_sets import ON_AN_IMPLANT_IOU, read_implants
@@ -46,6 +49,28 @@ def numbered(client: Client, boxes: dict[Path, Boxes]) -> str:
     return f"{sum(hits)} of {len(hits)}"
 
 
+def angulations(client: Client, outlined: list[Labelled]) -> str:
+    """The third molars' reported angles against those of the outlines that people drew."""
+    pairs, reported = [], 0
+    for each in outlined:
+        report, numbers = client.analyze(each.path), list(map(int, each.names))
+        size_wh = (report.image.width, report.image.height)
+        axes = tooth_axes(numbers, [outline * size_wh for outline in each.outlines])
+        drawn = {
+            number: NumberedTooth(1, np.zeros(4), *axis, float(np.isfinite(axis).all()))
+            for number, axis in zip(numbers, axes, strict=True)
+        }
+        for finding in (f for f in report.findings if f.tooth in (18, 28, 38, 48)):
+            reported += 1
+            if None not in (pair := (finding.angle_deg, winter_angle(drawn, finding.tooth))):
+                pairs.append(pair)
+    same = sum(winter_class(ours) == winter_class(theirs) for ours, theirs in pairs)
+    error = np.median(np.abs(np.diff(pairs)))
+    return (
+        f"{same} of {len(pairs)} with both axes, of {reported} found; median error {error:.1f} deg"
+    )
+
+
 def main(data: Path, models: Path | None) -> None:
     oval, film = (read_yolo(data / f"findings-{name}", "val") for name in ("oval", "film"))
     with served(release_of(models, "panoramic")) as client:
@@ -57,6 +82,14 @@ def main(data: Path, models: Path | None) -> None:
         row("Labelled impacted teeth that get a number", numbered(client, impacted))
         implants = read_implants(RECIPES / "implants.csv", data, oval)
         row("Implants that wrongly get one", numbered(client, implants))
+        # In an image with no implant, that label is on a root-filled tooth.
+        filled = {
+            each.path: bounds(each.only(("implant",)).outlines)
+            for each in oval
+            if each.path not in implants
+        }
+        row("Root-filled teeth that get one", numbered(client, filled))
+        row("Winter's class agrees", angulations(client, read_yolo(data / "teeth", "val")))
 
 
 if __name__ == "__main__":
