@@ -39,7 +39,7 @@ def test_a_taught_set_gives_an_implant_no_number_and_is_never_scored(bundled, tm
     taught = DataSet(folder=".", credit="", taught=True, implants=str(tmp_path / "implants.csv"))
     recipe = Recipe.find("teeth")
 
-    whole, with_implant = training_images(taught, recipe, tmp_path, bundled.folder("teeth"))
+    whole, with_implant, *_ = training_images(taught, recipe, tmp_path, bundled.folder("teeth"))
 
     assert set(whole.names) - set(with_implant.names) == {"38"}
     assert len(whole.axes) == len(whole.names) > 24

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -32,7 +32,7 @@ class Labelled:
     canines: Mapping[str, Points] = field(default_factory=dict)
     """Outlines of the canines that training may move, by number."""
 
-    def only(self, wanted: tuple[str, ...]) -> Labelled:
+    def only(self, wanted: Collection[str]) -> Labelled:
         kept = [index for index, name in enumerate(self.names) if name in wanted]
         return replace(
             self,

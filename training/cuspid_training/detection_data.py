@@ -18,12 +18,14 @@ from cuspid_training import augment
 from cuspid_training.axes import tooth_axes
 from cuspid_training.box_labels import Labelled, bounds
 from cuspid_training.buried_teeth import bury_canines
+from cuspid_training.dental_work import add_dental_work
 from cuspid_training.pictures import load_picture
 
 _MIRRORED_QUADRANT = {"1": "2", "2": "1", "3": "4", "4": "3"}
 _LEAST_IN_VIEW = 0.4
 _WITH_FINDINGS_WEIGHT = 3
 _BURIED_FOR_IMPACTED, _BURIED_FOR_TEETH = 0.4, 0.15
+_WITH_DENTAL_WORK = 0.4
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,15 @@ class Example:
         else:
             axes = np.full((len(outlines), 2, 2), np.nan)
         return cls(image, labelled, outlines, axes)
+
+    @property
+    def has_outlined_teeth(self) -> bool:
+        return not self.labelled.axes and bool(np.isfinite(self.axes).any())
+
+    def with_dental_work(self, rng: Generator) -> Example:
+        image, replaced = add_dental_work(self.image, self.outlines, self.axes, rng)
+        names = self.labelled.names
+        return Example.of(image, self.labelled.only(set(names) - {names[i] for i in replaced}))
 
 
 def mirrored_name(name: str) -> str:
@@ -86,6 +97,8 @@ class DetectionBatches:
         """A new canvas, and for each object its class, centre box and two axis keypoints."""
         if example.labelled.canines and rng.random() < self._buried_share:
             example = self._with_buried_canines(example, rng)
+        elif example.has_outlined_teeth and rng.random() < _WITH_DENTAL_WORK:
+            example = example.with_dental_work(rng)
         view, size_wh = augment.random_view(rng), augment.random_size(rng, self._canvas.width)
         image, inside = view.apply(example.image, size_wh)
         image = augment.fill_surround(image, inside, example.image, rng)

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 ON_AN_IMPLANT_IOU = 0.3
 _A_TOOTH, _A_SURE_TOOTH, _A_SURE_AXIS = 0.15, 0.45, 0.5
 _LEAST_SURE_SHARE = 0.75
+_IMPLANT_REPEATS = 4
 
 
 def training_images(
@@ -43,6 +44,7 @@ def training_images(
         )
         taught = (_taught(each.path, teacher, implants.get(each.path)) for each in images)
         images = [each for each in taught if each]
+        images += [each for each in images if each.path in implants] * _IMPLANT_REPEATS
     elif data_set.impacted:
         listed = _listed(recipe.home / data_set.impacted, "impacted", data)
         images = [_as_impacted(each, listed[each.path]) for each in images if each.path in listed]
