@@ -35,8 +35,9 @@ def add_dental_work(
             parts += [crown] * (rng.random() < _CROWNED_SHARE)
         else:
             parts = [crown, _rod(neck, apex, rng.uniform(0.04, 0.11) * np.array([1, 0.7, 0.2]))]
-        metal = _mask(picture, parts, rng.uniform(0.5, 0.9))
-        picture += (255 - picture) * metal * rng.uniform(0.5, 1)
+        # Above 1, it saturates the sensor and its edges bloom.
+        opacity = _mask(picture, parts, rng.uniform(0.5, 1.1)) * 2 ** rng.uniform(-1, 0.8)
+        picture += (255 - picture) * opacity.clip(max=1)
     return picture.clip(0, 255).astype(np.uint8), replaced
 
 
