@@ -51,7 +51,7 @@ def numbered(client: Client, boxes: dict[Path, Boxes]) -> str:
 
 def angulations(client: Client, outlined: list[Labelled]) -> str:
     """The third molars' reported angles against those of the outlines that people drew."""
-    pairs, reported = [], 0
+    pairs, classed = [], []
     for each in outlined:
         report, numbers = client.analyze(each.path), list(map(int, each.names))
         size_wh = (report.image.width, report.image.height)
@@ -61,13 +61,14 @@ def angulations(client: Client, outlined: list[Labelled]) -> str:
             for number, axis in zip(numbers, axes, strict=True)
         }
         for finding in (f for f in report.findings if f.tooth in (18, 28, 38, 48)):
-            reported += 1
+            classed.append(finding.angulation is not None)
             if None not in (pair := (finding.angle_deg, winter_angle(drawn, finding.tooth))):
                 pairs.append(pair)
     same = sum(winter_class(ours) == winter_class(theirs) for ours, theirs in pairs)
     error = np.median(np.abs(np.diff(pairs)))
     return (
-        f"{same} of {len(pairs)} with both axes, of {reported} found; median error {error:.1f} deg"
+        f"{sum(classed)} of {len(classed)} third molars get one; it agrees for {same} of the "
+        f"{len(pairs)} whose outlines show axes, with a median error of {error:.1f} deg"
     )
 
 
@@ -89,7 +90,7 @@ def main(data: Path, models: Path | None) -> None:
             if each.path not in implants
         }
         row("Root-filled teeth that get one", numbered(client, filled))
-        row("Winter's class agrees", angulations(client, read_yolo(data / "teeth", "val")))
+        row("Winter's class", angulations(client, read_yolo(data / "teeth", "val")))
 
 
 if __name__ == "__main__":

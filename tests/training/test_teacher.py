@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from cuspid_ensemble.detections import box_iou
-from cuspid_ensemble.errors import InvalidOptions
+from cuspid_ensemble.errors import InvalidLabels, InvalidOptions
 from cuspid_training.box_labels import bounds, read_yolo
 from cuspid_training.detection_sets import read_implants, training_images, val_images
 from cuspid_training.recipe import RECIPES, DataSet, Recipe
@@ -46,6 +46,18 @@ def test_a_taught_set_gives_an_implant_no_number_and_is_never_scored(bundled, tm
     assert val_images(taught, recipe, tmp_path) == []
     with pytest.raises(InvalidOptions, match="starts_from"):
         training_images(taught, recipe, tmp_path, None)
+
+
+def test_a_taught_set_needs_images_and_no_labels(bundled, phantom_png, tmp_path):
+    taught, recipe = DataSet(folder=".", credit="", taught=True), Recipe.find("teeth")
+    with pytest.raises(InvalidLabels, match="no images"):
+        training_images(taught, recipe, tmp_path, bundled.folder("teeth"))
+    (tmp_path / "images" / "train").mkdir(parents=True)
+    (tmp_path / "images" / "train" / "a.png").write_bytes(phantom_png)
+
+    (image,) = training_images(taught, recipe, tmp_path, bundled.folder("teeth"))
+
+    assert {"11", "38", "48"} <= set(image.names)
 
 
 def test_every_listed_implant_is_a_box_of_that_class(data):

@@ -10,9 +10,9 @@ import numpy as np
 
 from cuspid_ensemble.arrays import Boxes
 from cuspid_ensemble.detections import box_iou
-from cuspid_ensemble.errors import InvalidOptions
+from cuspid_ensemble.errors import InvalidLabels, InvalidOptions
 from cuspid_ensemble.report import IMPACTED
-from cuspid_training.box_labels import Labelled, bounds, oval_in, read_yolo
+from cuspid_training.box_labels import Labelled, bounds, images_in, oval_in, read_yolo
 from cuspid_training.buried_teeth import canines_of
 from cuspid_training.class_labels import read_rows
 from cuspid_training.pictures import load_picture
@@ -31,21 +31,10 @@ def training_images(
     data_set: DataSet, recipe: Recipe, data: Path, start: Path | None
 ) -> list[Labelled]:
     """`start` holds the network that training starts from."""
-    images = read_yolo(data / data_set.folder, "train")
     if data_set.taught:
-        if not start or recipe.network != "teeth":
-            raise InvalidOptions("A `taught` set needs a `teeth` recipe with `starts_from`.")
-        log.info("Numbering the teeth of %s", data_set.folder)
-        teacher = Teacher(start)
-        implants = (
-            read_implants(recipe.home / data_set.implants, data, images)
-            if data_set.implants
-            else {}
-        )
-        taught = (_taught(each.path, teacher, implants.get(each.path)) for each in images)
-        images = [each for each in taught if each]
-        images += [each for each in images if each.path in implants] * _IMPLANT_REPEATS
-    elif data_set.impacted:
+        return _taught_images(data_set, recipe, data, start)
+    images = read_yolo(data / data_set.folder, "train")
+    if data_set.impacted:
         listed = _listed(recipe.home / data_set.impacted, "impacted", data)
         images = [_as_impacted(each, listed[each.path]) for each in images if each.path in listed]
     elif recipe.network == "teeth":
@@ -88,6 +77,23 @@ def _boxed(labelled: Labelled, scale: float) -> Labelled:
     return replace(labelled, outlines=tuple(boxes))
 
 
+def _taught_images(
+    data_set: DataSet, recipe: Recipe, data: Path, start: Path | None
+) -> list[Labelled]:
+    if not start or recipe.network != "teeth":
+        raise InvalidOptions("A `taught` set needs a `teeth` recipe with `starts_from`.")
+    folder, implants = data / data_set.folder, {}
+    if not (paths := images_in(folder / "images" / "train")):
+        raise InvalidLabels(f"There are no images in {folder / 'images' / 'train'}.")
+    if data_set.implants:
+        implants = read_implants(recipe.home / data_set.implants, data, read_yolo(folder, "train"))
+    log.info("Numbering the teeth of %s", data_set.folder)
+    teacher = Teacher(start)
+    taught = (_taught(path, teacher, implants.get(path)) for path in paths)
+    images = [_boxed(each, data_set.box_scale).only(recipe.classes) for each in taught if each]
+    return images + [each for each in images if each.path in implants] * _IMPLANT_REPEATS
+
+
 def _taught(path: Path, teacher: Teacher, implants: Boxes | None) -> Labelled | None:
     """The teacher's teeth, less those that are implants. None where it doubts too many."""
     image = load_picture(path, 2048)
@@ -106,4 +112,4 @@ def _taught(path: Path, teacher: Teacher, implants: Boxes | None) -> Labelled | 
         np.where(each.axis_score >= _A_SURE_AXIS, [each.crown, each.root], np.nan) / size_wh
         for each in teeth.values()
     )
-    return _boxed(Labelled(path, tuple(teeth), corners, axes=axes), 1)
+    return Labelled(path, tuple(teeth), corners, axes=axes)
