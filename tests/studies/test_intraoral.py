@@ -142,7 +142,7 @@ def test_nothing_is_found_only_if_every_groups_classifier_says_healthy(first, se
     release = Release(Path(), "intraoral", 1)
     vars(release)["cards"] = {
         group: Card.model_construct(
-            output=Labeller(classes=("healthy", name, "other")), evidence="phantom"
+            output=Labeller(classes=("healthy", name, "other")), evidence="phantom", sha256="0"
         )
         for group, name in conditions.items()
     }
