@@ -5,8 +5,9 @@ PYTHON ?= python3
 demo: .venv-demo/ready
 	.venv-demo/bin/cuspid demo
 
+# Many tests only wait for servers, so two run at a time; idle threads must then sleep, not spin.
 test: .venv/ready
-	.venv/bin/pytest
+	OMP_WAIT_POLICY=PASSIVE .venv/bin/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/ready
 	.venv/bin/ruff check .
