@@ -42,6 +42,14 @@ def bury_canines(
     return image, moved
 
 
+def above_bone(image: Array, left: float, right: float) -> Array:
+    """How much brighter each pixel is than the bone and air on its row, between two columns."""
+    beside = image[:, max(0, int(left)) : int(right)]
+    bone = cv2.blur(np.percentile(beside, _BONE_PERCENTILE, axis=1)[:, None], (1, 9))
+    layer: Array = (image - bone).clip(0)
+    return layer
+
+
 def _bury(
     image: Grey, inside: Grey, outline: Points, quadrant: int, rng: Generator
 ) -> tuple[Grey, Points]:
@@ -49,9 +57,8 @@ def _bury(
     to_midline, to_bite = (1 if quadrant in (1, 4) else -1), (1 if quadrant < 3 else -1)
     centre, length = outline.mean(axis=0), float(np.ptp(outline[:, 1]))
     mask = cv2.GaussianBlur(inside.astype(np.float32), (0, 0), max(0.5, length / 90))
-    beside = image[:, max(0, int(centre[0] - length)) : int(centre[0] + length) + 1]
-    bone = cv2.blur(np.percentile(beside, _BONE_PERCENTILE, axis=1)[:, None], (1, 9))
-    tooth = ((image - bone).clip(0) * mask).astype(np.float32)
+    layer = above_bone(image, centre[0] - length, centre[0] + length + 1)
+    tooth = (layer * mask).astype(np.float32)
 
     lean_deg = rng.triangular(0, 20, 75)
     move: Array = cv2.getRotationMatrix2D(

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.random import Generator
 
 from cuspid_ensemble.arrays import Array, Grey, Points
+from cuspid_training.buried_teeth import above_bone
 
 _IMPLANT_SHARE, _CROWNED_SHARE = 0.6, 0.8
-_BONE_PERCENTILE = 15
 _THREADS = 9
 
 
@@ -51,10 +51,9 @@ def _extracted(picture: Array, outline: Points, rng: Generator) -> Array:
     """The tooth gives way to the darker bone and air on its rows."""
     (left, _), (right, _) = outline.min(axis=0), outline.max(axis=0)
     reach = 2 * (right - left) + 1
-    beside = picture[:, max(0, int(left - reach)) : int(right + reach)]
-    bone = cv2.blur(np.percentile(beside, _BONE_PERCENTILE, axis=1)[:, None], (1, 9))
+    layer = above_bone(picture, left - reach, right + reach)
     gone = _mask(picture, [outline], 1.2) * rng.uniform(0.85, 1)
-    healed: Array = (picture - (picture - bone).clip(0) * gone).astype(np.float32)
+    healed: Array = (picture - layer * gone).astype(np.float32)
     return healed
 
 
